@@ -1,6 +1,7 @@
 """Any learning rule as a scikit-learn estimator."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,25 +11,26 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .comparison.evaluation import Evaluation
+from .comparison.finals import network_of, trajectory_of
 from .comparison.folds import Shuffled
 from .comparison.listing import has_probabilities, listed, methods_of
 from .comparison.method import Method
 from .comparison.metrics import metric_for
+from .comparison.rounds import evaluate
 from .comparison.schemes import labels_of
 from .comparison.scoring import Scorer
 from .comparison.search import RATE
 from .comparison.settings import Settings
 from .comparison.setups import budget_for, setups_for
 from .comparison.task import Task
+from .comparison.teams import teams_of
 from .comparison.trainer import Trainer
 from .data.dependence import copies
 from .errors import InputError
 from .objective import decide
+from .parallel.grid import unseen
 from .sparse.matrices import Matrix, as_csr, is_mostly_filled, is_sparse
-from .trained.network import Network, probabilities
-from .training.learner import rule_readout
-from .training.overrides import with_settings
+from .trained.network import probabilities
 
 __all__ = ["RuleClassifier", "RuleRegressor"]
 
@@ -92,23 +94,20 @@ class _RuleEstimator(BaseEstimator):
             known=rows,
             numeric=np.full(x.shape[1], not is_sparse(x)),
             shape=x.shape[1:],
-            batch_size=settings.batch_size,
             seed=settings.seed,
         )
         (setup,) = setups_for(task, [self._method()], settings, ())
-        cells = setup.space.cells(budget_for([setup], settings), settings.seed)
-        trainer = Trainer(setup, task, Scorer(task, rows), cells, seeds=1, keeps_weights=True)
-        evaluation = Evaluation(trainer)
-        kept = evaluation.records(lambda share: None)[-1]
-        if kept.diverged:
-            raise InputError(f"{setup.method.name} diverged. Give it a smaller learning_rate.")
-        run = trainer.runs[kept.key]
-        learner = with_settings(setup.learner, evaluation.cell_of(kept.setting)).checked()
-        own_prediction = {"rule": learner.rule, "rule_state": rule_readout(run.state)}
-        self.network_ = Network(
-            learner.objective.model, run.params, task.inputs.whole, **own_prediction
+        settings = replace(
+            settings, budget=budget_for([setup], settings), seeds=1, diagnostics=False
         )
-        self.learning_rate_ = kept.setting[RATE]
+        (team,) = teams_of([setup], task, settings)
+        trainer = Trainer(team, task, Scorer(task, rows), settings, frames=2)
+        ((records, final),) = evaluate(trainer, unseen).values()
+        if records[-2].diverged:  # its test, which also sees answers that have blown up
+            raise InputError(f"{setup.method.name} diverged. Give it a smaller learning_rate.")
+        how = setup, final.learner(team), task
+        self.network_ = network_of(trajectory_of(records[-1], *how), *how)
+        self.learning_rate_ = final.cell[RATE]
         return task
 
     def _scores(self, X: Any) -> np.ndarray:

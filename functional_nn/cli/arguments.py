@@ -119,6 +119,10 @@ def comparing_options(
     budget: Annotated[
         Whole, text("N", "Settings each method may try. [default: the largest grid's, up to 32]")
     ] = None,
+    race: Annotated[
+        bool | None,
+        Option("--race/--no-race", help="Stop poor settings early. [default: for long runs]"),
+    ] = None,
     epochs: Annotated[Whole, text("N", "[default: by the table's size]")] = None,
     batch_size: Annotated[Whole, text("N", "1 trains online. [default: 32; more if large]")] = None,
     learning_rates: Annotated[Text, text("A,B", "To choose from. [default: eight]")] = None,

@@ -24,7 +24,6 @@ from ..models import (
     mlp,
 )
 from ..models.adapters import as_model
-from ..models.initializers import glorot
 from ..trained.network import ACTIVATIONS
 
 Kind = Literal["one layer", "network", "recurrent"]
@@ -32,6 +31,7 @@ Shape = tuple[int, ...]
 Function = Callable[[Array], Array]
 
 UNSUITED = TypeError, ValueError, KeyError, AssertionError  # what models raise at a wrong input
+_START = 1e-3
 _RECURRENT_WIDTH = 16  # small, because RTRL's time grows as its fourth power
 
 
@@ -73,9 +73,10 @@ def architecture(name: str) -> Architecture:
 def _near_zero(key: Array, shape: tuple[int, ...]) -> Array:
     """A lone layer starts small: where the rows span no direction, its start stays as noise.
 
-    It does not start at zero, which AdaTron never leaves.
+    It does not start at zero, which AdaTron never leaves. It is drawn column by column, so that
+    padding the columns leaves it as it is.
     """
-    return 0.01 * glorot(key, shape[::-1]).T
+    return jax.random.uniform(key, shape[::-1], minval=-_START, maxval=_START).T
 
 
 def build(model: Any, outputs: int, hidden: Sequence[int], activation: str) -> Model:

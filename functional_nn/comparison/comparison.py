@@ -2,7 +2,7 @@
 
 import html
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from ..trained import opening
 from ..trained.classifier import Classifier
 from ..trained.regressor import Regressor
 from . import ranked_table
-from .finals import Trajectory
+from .finals import Replay
 from .metrics import R2, Metric
 from .result import Basis, Result, is_ranked, samples, summarise
 from .scores import Entry, packed_entries, unpacked_entries
@@ -47,7 +47,7 @@ class Comparison:
         identity: a digest of the data and the protocol.
         data: the rows. A loaded comparison has none.
         model: the best method, trained again on all training rows; None if that run diverged.
-        trajectory: that model's weights after some of its epochs.
+        replays: each method's such model, with its weights as it learned; best first.
 
     Example:
         >>> _ = fnn.compare("iris", rules="hebb,logistic", repeats=1, out="iris")
@@ -67,7 +67,7 @@ class Comparison:
     identity: str
     data: Dataset | None = None
     model: Classifier | Regressor | None = None
-    trajectory: Trajectory | None = None
+    replays: dict[str, Replay] = field(default_factory=dict)
 
     @property
     def metric(self) -> Metric:
@@ -129,7 +129,7 @@ class Comparison:
         """The long table: a row for each run, with its stage, split, seed, setting and scores."""
         import pandas as pd
 
-        names = "stage", "split", "seed", "diverged", "seconds"
+        names = "stage", "split", "seed", "progress", "diverged", "seconds"
         return pd.DataFrame(
             {"task": self.summary["source"], "method": entry.name}
             | {name: getattr(record, name) for name in names}
@@ -158,7 +158,7 @@ class Comparison:
 
     def without_rows(self) -> "Comparison":
         """As `load` would give it, so that many can be held at once."""
-        return replace(self, data=None, trajectory=None)
+        return replace(self, data=None, replays={})
 
     def to_bytes(self) -> bytes:
         """What `scores.safetensors` holds."""

@@ -2,18 +2,24 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from ..parallel.grid import Cell, scaled
+from ..parallel.program import Cell
+from . import racing
+from .requests import Request
 from .scores import Record, setting_key
-from .search import RATE, edge_of, preferences, typical
-from .trainer import Advance, Request, Trainer
+from .search import RATE, choices_of, edge_of, preferences, typical
+from .trainer import Trainer
+
+T = TypeVar("T")
+# Yields what it needs trained, and is sent the records, so that a team can train side by side.
+Asking: TypeAlias = Generator[list[Request], list[Record], T]
 
 _MOST_EXTENSIONS = 3
-_TUNING_SHARE = 0.6
 _PILOT_FOLDS = 5  # that get a second seed, to show how much seeds matter
 # Seeds are added until their noise is this share of the test rows' own, in variance.
 _TOLERATED_NOISE = 0.25
@@ -21,108 +27,126 @@ _NEGLIGIBLE_NOISE = 0.005**2
 _MOST_TEST_RUNS, _SEED_LIMITS = 100, (4, 8)
 
 
-def _unseen(share: float) -> None:
-    """The progress of work that could not be foreseen."""
-
-
 class Evaluation:
-    """With `seeds` in each fold; or with 0, as many as the method's noise calls for.
+    """With the trainer's `seeds` in each fold; or with 0, as many as the method's noise calls for.
 
     Where a fold has several cuts for tuning, its seeds take turns at their choices, so that the
     luck of tuning shows in the spread of the seeds.
     """
 
-    def __init__(self, trainer: Trainer) -> None:
-        self._trainer, self._space = trainer, trainer.setup.space
-        self._metric, self._folds = trainer.task.metric, range(len(trainer.task.folds))
+    def __init__(self, name: str, trainer: Trainer) -> None:
+        self._name, self._trainer, self._setup = name, trainer, trainer.team.setups[name]
+        self._space, self._metric = self._setup.space, trainer.task.metric
+        self._folds = range(len(trainer.task.folds))
         self._ranked: dict[tuple[int, int], list[Cell]] = {}  # by fold and cut, best first
-        self.cells: dict[str, Cell] = {}  # all that were tried, by key
+        self._cells: dict[str, Cell] = {}  # all that were tried, by key
 
-    def records(self, advance: Advance) -> list[Record]:
+    def records(self) -> Asking[tuple[list[Record], Request]]:
+        """Also the final run, which comes last among them."""
+        tuning = yield from self._tune()
+        replaced = yield from self._replace_diverged()
         seeds = self._trainer.seeds
-        tuning = self._tune(scaled(advance, _TUNING_SHARE))
-        replaced = self._replace_diverged(scaled(advance, 1 - _TUNING_SHARE))
-        if seeds:
-            return [*tuning, *replaced, *self._test([seeds for _ in self._folds])]
-        tested = self._test([1 for _ in self._folds])
+        tested = (
+            yield from self._test([seeds for _ in self._folds]) if seeds else self._test_enough()
+        )
+        final = self._trainer.final(self._name, self._cell_of(typical(choices_of(tested))))
+        return [*tuning, *replaced, *tested, *(yield [final])], final
+
+    def _test_enough(self) -> Asking[list[Record]]:
+        tested = yield from self._test([1 for _ in self._folds])
         # The spread between folds holds that between seeds, so if it is small there is no question.
         if self._seeds_for([tested]) > 1:
-            tested = self._test([2 if fold < _PILOT_FOLDS else 1 for fold in self._folds])
+            tested = yield from self._test([2 if k < _PILOT_FOLDS else 1 for k in self._folds])
             by_fold = [[run for run in tested if run.split == fold] for fold in self._folds]
             if (needed := self._seeds_for(by_fold[:_PILOT_FOLDS])) > 1:
-                tested = self._test([needed for _ in self._folds])
-        return [*tuning, *replaced, *tested]
+                tested = yield from self._test([needed for _ in self._folds])
+        return tested
 
-    def _test(self, seeds: Sequence[int], advance: Advance = _unseen) -> list[Record]:
+    def _test(self, seeds: Sequence[int]) -> Asking[list[Record]]:
         """`seeds` is how many each fold gets."""
         requests = []
         for fold, count in enumerate(seeds):
             cuts = len(self._trainer.task.folds[fold].tuning)
             requests += [
-                Request("test", fold, k, self._ranked[fold, k % cuts][0]) for k in range(count)
+                Request(self._name, "test", fold, k, self._ranked[fold, k % cuts][0])
+                for k in range(count)
             ]
-        return self._trainer.test(requests, advance)
+        return (yield requests)
 
-    def _tune(self, advance: Advance) -> list[Record]:
+    def _tune(self) -> Asking[list[Record]]:
         """A grid grows past a chosen edge."""
-        cells = self._trainer.cells
+        cells = self._trainer.team.cells[self._name]
         self._note(cells)
-        if len(cells) == 1:
-            advance(1)
-            self._rank([])
+        self._rank(records := (yield from self._try(cells)) if len(cells) > 1 else [])
+        if not records:
             return []
-        self._rank(records := self._trainer.tune(cells, advance))
         for _ in range(_MOST_EXTENSIONS * self._space.is_open):
             usual = self._usual()
-            if not (edge := edge_of(usual[RATE], (cell[RATE] for cell in self.cells.values()))):
+            if not (edge := edge_of(usual[RATE], (cell[RATE] for cell in self._cells.values()))):
                 break
             self._note(cells := self._space.beyond(usual, edge))
-            records += self._trainer.tune(cells, _unseen)
+            records += yield from self._try(cells)
             self._rank(records)
-        return [*records, *self._probes(self._usual())]
+        probes = yield self._on_every_cut(self._probes(self._usual()))
+        return [*records, *(replace(record, stage="probe") for record in probes)]
+
+    def _on_every_cut(self, cells: Sequence[Cell]) -> list[Request]:
+        cuts = self._trainer.tuning_cuts
+        return [Request(self._name, "tuning", *cut, cell) for cut in cuts for cell in cells]
+
+    def _try(self, cells: Sequence[Cell]) -> Asking[list[Record]]:
+        """Each cut has a race of its own, if there is one. A run's last record stands for it."""
+        entered, last = self._on_every_cut(cells), dict[tuple[int, int, str], Record]()
+        for progress in [*racing.HEATS, 1.0] if self._setup.races else [1.0]:
+            heat = yield [request._replace(progress=progress) for request in entered]
+            for record in heat:
+                run = record.split, record.seed, record.key.setting
+                seconds = record.seconds + (last[run].seconds if run in last else 0)
+                last[run] = replace(record, seconds=seconds) if run in last else record
+            if progress < 1:
+                entered = [
+                    Request(self._name, "tuning", *cut, self._cells[key])
+                    for cut, runs in _by_cut(heat).items()
+                    for key in racing.leaders(runs, len(cells), self._metric)
+                ]
+        return list(last.values())
 
     def _usual(self) -> Cell:
-        return self.cell_of(typical([self._space.described(c[0]) for c in self._ranked.values()]))
+        return self._cell_of(typical([self._space.described(c[0]) for c in self._ranked.values()]))
 
-    def _probes(self, usual: Cell) -> list[Record]:
+    def _probes(self, usual: Cell) -> list[Cell]:
         """The usual choice with one setting changed: a sample may try a value at bad rates only."""
         others = {name: values for name, values in self._space.axes.items() if name != RATE}
         cells = [{**usual, name: value} for name in others for value in others[name]]
-        new = [c for c in cells if self._space.key(c) not in self.cells]
-        return [replace(record, stage="probe") for record in self._trainer.tune(new, _unseen)]
+        return [cell for cell in cells if self._space.key(cell) not in self._cells]
 
     def _note(self, cells: Sequence[Cell]) -> None:
-        self.cells |= {self._space.key(cell): cell for cell in cells}
+        self._cells |= {self._space.key(cell): cell for cell in cells}
 
-    def cell_of(self, setting: dict[str, object]) -> Cell:
-        return self.cells[setting_key(setting)]
+    def _cell_of(self, setting: dict[str, object]) -> Cell:
+        return self._cells[setting_key(setting)]
 
     def _rank(self, records: Sequence[Record]) -> None:
         """A cut on which everything diverged is left with the lowest rate."""
-        by_cut = defaultdict(list)
-        for record in records:
-            by_cut[record.split, record.seed].append(record)
-        lowest = min(self.cells.values(), key=lambda cell: cell[RATE])
+        by_cut, lowest = _by_cut(records), min(self._cells.values(), key=lambda cell: cell[RATE])
         for cut in self._trainer.tuning_cuts:
-            self._ranked[cut] = [*map(self.cell_of, preferences(by_cut[cut], self._metric))] or [
-                lowest
-            ]
+            ranked = preferences(by_cut[cut], self._metric)
+            self._ranked[cut] = list(map(self._cell_of, ranked)) or [lowest]
 
-    def _replace_diverged(self, advance: Advance) -> list[Record]:
+    def _replace_diverged(self) -> Asking[list[Record]]:
         """A setting may diverge only on all of a fold's rows. Then the next best takes its place.
 
         Divergence shows in the weights and the answers, so the test rows' targets have no say.
         """
         replaced: list[Record] = []
         while True:
-            runs = self._test([max(1, self._trainer.seeds) for _ in self._folds], advance)
+            runs = yield from self._test([max(1, self._trainer.seeds) for _ in self._folds])
             failed = [r for r in runs if r.diverged and self._ranked.get((r.split, r.seed), [])[1:]]
             if not failed:
                 return replaced
             for record in failed:
                 del self._ranked[record.split, record.seed][0]
                 replaced.append(replace(record, stage="replaced", arrays={}))
-            advance = _unseen
 
     def _seeds_for(self, samples: Sequence[Sequence[Record]]) -> int:
         """How many would make the variance within these samples of runs tolerable."""
@@ -133,3 +157,10 @@ class Evaluation:
         tolerated = max(_TOLERATED_NOISE * float(row_noise), _NEGLIGIBLE_NOISE)
         most = int(np.clip(_MOST_TEST_RUNS // len(self._folds), *_SEED_LIMITS))
         return min(most, math.ceil(sum(noise) / max(1, len(noise)) / tolerated))
+
+
+def _by_cut(records: Sequence[Record]) -> dict[tuple[int, int], list[Record]]:
+    by_cut = defaultdict(list)
+    for record in records:
+        by_cut[record.split, record.seed].append(record)
+    return by_cut

@@ -1,9 +1,9 @@
 """A comparison from start to finish."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,27 +18,26 @@ from ..storage import provenance
 from .architectures import is_network, models_in_words
 from .comparison import Comparison
 from .design import design_for
-from .evaluation import Evaluation
-from .finals import DIAGNOSTICS, Final, kept_model, train_finals
+from .finals import Replay, replay_of, without_frames
 from .listing import is_built_in
 from .metrics import R2, ROC_AUC, metric_for
 from .pieces import Pieces
 from .plan import Plan
 from .result import Basis
+from .rounds import Evaluated, evaluate, foreseen_cost
 from .schemes import choose_scheme
 from .scores import Entry
 from .scoring import Scorer
 from .search import is_plain
 from .setups import budget_for, setups_for
-from .sharing import shared_learners
 from .statistics import Sampling
 from .task import Task
+from .teams import teams_of
 from .trainer import Trainer
 from .verdict import in_words
 
 Progress = Callable[[str, float], None]  # what is under way, and the share that it has just done
 
-_COMPILING_SHARE, _TRAINING_SHARE = 0.25, 0.7
 _SEEDS_OF_ONE_TEST = 5
 
 
@@ -68,19 +67,16 @@ class Experiment:
             known=known,
             numeric=data.encoding.numeric,
             shape=data.shape,
-            batch_size=settings.batch_size,
             seed=settings.seed,
         )
         self._require_curves()
         setups = setups_for(self._task, methods, settings, plan.tune)
         self.settings = replace(settings, budget=budget_for(setups, settings))
         self._scorer = Scorer(self._task, design.tested, design.parts)
-        self._trainers: dict[str, Trainer] = {}
-        shared = shared_learners(setups)
-        for setup in setups:
-            name, cells = setup.method.name, setup.space.cells(self.settings.budget, settings.seed)
-            how = cells, settings.seeds, shared.get(name)
-            self._trainers[name] = Trainer(setup, self._task, self._scorer, *how)
+        self._setups = {setup.method.name: setup for setup in setups}
+        teams = teams_of(setups, self._task, self.settings)
+        self._trainers = [Trainer(team, self._task, self._scorer, self.settings) for team in teams]
+        self._trainer_of = {name: t for t in self._trainers for name in t.team.setups}
 
     def _require_curves(self) -> None:
         folds, y = self._design.folds, self._data.y
@@ -104,26 +100,29 @@ class Experiment:
     def identities(self) -> dict[str, str]:
         """Of each method. A user's own is known by what it computes, and not by its name."""
         found = {}
-        for name, trainer in self._trainers.items():
-            method, values = trainer.setup.method, trainer.setup.space.axes.values()
+        for name, setup in self._setups.items():
+            method, values = setup.method, setup.space.axes.values()
             if is_built_in(method) and all(is_plain(value) for axis in values for value in axis):
                 known = [method.rule_name, method.named_optimizer.name, method.model]
                 found[name] = provenance.digest(known)
             else:
-                found[name] = provenance.digest(trainer.fingerprints())
+                found[name] = provenance.digest(self._trainer_of[name].programs.fingerprints(name))
         return found
 
     @cached_property
     def identity(self) -> str:
         """Equal for the same run."""
-        tuned = [list(map(t.setup.space.described, t.cells)) for t in self._trainers.values()]
+        tuned = [
+            list(map(setup.space.described, self._trainer_of[name].team.cells[name]))
+            for name, setup in self._setups.items()
+        ]
         return provenance.digest(self.protocol, asdict(self.settings), self.identities, tuned)
 
     def unlisted(self, earlier: Comparison | None) -> list[Entry]:
         """The methods of an earlier comparison under this protocol that this one does not list."""
         if earlier is None or earlier.identity != provenance.digest(self.protocol):
             return []
-        methods = {name: trainer.setup.method for name, trainer in self._trainers.items()}
+        methods = {name: setup.method for name, setup in self._setups.items()}
         listed = {(m.rule_name, m.named_optimizer.name): name for name, m in methods.items()}
         found = []
         for entry in earlier.entries:
@@ -143,25 +142,37 @@ class Experiment:
     def save_in(self, folder: Path | None) -> None:
         """Go on from the runs in this folder of pieces. Only the first process has one."""
         shared = self.protocol, provenance.versions()
-        for name, trainer in self._trainers.items():
-            trainer.use(Pieces(folder, provenance.digest(*shared, self.identities[name])))
+        for name, trainer in self._trainer_of.items():
+            trainer.pieces[name] = Pieces(folder, provenance.digest(*shared, self.identities[name]))
+            trainer.pieces[name].load()
         self._saved_as = self.identities
 
-    def run(self, progress: Progress, command: str, unlisted: Sequence[Entry] = ()) -> Comparison:
-        each, data = 1 / len(self._trainers), self._data
-        # Every method is compiled before any is trained, so that each is timed by itself.
+    def _compile(self, progress: Progress) -> None:
+        """All before any is trained, so that each is timed by itself. Saved runs may spare it."""
         with pool(devices.cores()) as submit:
             compiling: list[Future[None]] = []
-            for name, trainer in self._trainers.items():
-                progress(f"compiling {name}", _COMPILING_SHARE * each)
-                compiling += map(submit, trainer.tracing())
+            for trainer in self._trainers:
+                if not all(pieces.records for pieces in trainer.pieces.values()):
+                    progress(f"compiling {', '.join(trainer.team.setups)}", 0)
+                    compiling += map(submit, trainer.programs.traced())
             for future in compiling:
                 future.result()
 
-        evaluations = {name: Evaluation(trainer) for name, trainer in self._trainers.items()}
-        entries = [self._entry(name, evaluations[name], progress) for name in evaluations]
+    def _train(self, progress: Progress) -> dict[str, Evaluated]:
+        costs = [
+            foreseen_cost(trainer) * (1 + trainer.team.lead.work) for trainer in self._trainers
+        ]
+        evaluated: dict[str, Evaluated] = {}
+        for trainer, cost in zip(self._trainers, costs, strict=True):
+            advance = partial(progress, f"training {', '.join(trainer.team.setups)}")
+            evaluated |= evaluate(trainer, scaled(advance, cost / sum(costs)))
+        return evaluated
+
+    def run(self, progress: Progress, command: str, unlisted: Sequence[Entry] = ()) -> Comparison:
+        self._compile(progress)
+        evaluated, data = self._train(progress), self._data
         scored = Comparison(
-            entries=(*unlisted, *entries),
+            entries=(*unlisted, *(self._entry(name, evaluated[name]) for name in self._setups)),
             basis=self._basis(),
             settings=self.settings,
             summary=data.summary(),
@@ -172,44 +183,27 @@ class Experiment:
             identity=provenance.digest(self.protocol) if self._saved_as else "",
             data=data,
         )
-        progress("training on all rows", 0)
-        finished = self._with_finals(scored, evaluations)
-        progress("done", 1 - _COMPILING_SHARE - _TRAINING_SHARE)
-        return finished
+        listed = [r.name for r in scored.results if r.name in evaluated and r.score is not None]
+        kept = [name for name in listed if not evaluated[name].records[-1].diverged]
+        replays = {name: self._replay(evaluated[name]) for name in kept}
+        best, notices = scored.results[0].name, scored.notices
+        if best in listed and best not in kept:
+            notices += (f"{best} diverged when trained on all rows, so no model is kept.",)
+        model = replays[best].model if best in replays else None
+        return replace(scored, notices=notices, model=model, replays=replays)
 
-    def _entry(self, name: str, evaluation: Evaluation, progress: Progress) -> Entry:
-        share, trainer = _TRAINING_SHARE / len(self._trainers), self._trainers[name]
-        advance = scaled(lambda done: progress(f"training {name}", done), share)
-        records, method = evaluation.records(advance), trainer.setup.method
+    def _entry(self, name: str, evaluated: Evaluated) -> Entry:
+        trainer, method = self._trainer_of[name], self._setups[name].method
         about = method.rule_name, method.named_optimizer.name, method.equation
-        return Entry(name, *about, self._saved_as.get(name, ""), trainer.compile_seconds, records)
+        *records, final = evaluated.records
+        seconds = trainer.programs.seconds / len(trainer.team.setups)
+        records.append(without_frames(final))
+        return Entry(name, *about, self._saved_as.get(name, ""), seconds, records)
 
-    def _with_finals(self, scored: Comparison, evaluations: Mapping[str, Evaluation]) -> Comparison:
-        """With the best method's model, and each network's diagnostics."""
-        finals, best = {}, scored.results[0].name
-        for result in scored.results:
-            if result.name in self._trainers and result.score is not None:
-                trainer, keeps = self._trainers[result.name], result.name == best
-                diagnoses = trainer.setup.is_network and self.settings.diagnostics
-                if keeps or diagnoses:
-                    cell = evaluations[result.name].cell_of(result.chosen)
-                    finals[result.name] = Final(trainer, cell, keeps, diagnoses)
-        records = dict(zip(finals, train_finals(list(finals.values())), strict=True))
-
-        def with_diagnostics(entry: Entry) -> Entry:
-            if (record := records.get(entry.name)) is None:
-                return entry
-            arrays = {name: record.arrays[name] for name in DIAGNOSTICS if name in record.arrays}
-            return replace(entry, records=[*entry.records, replace(record, arrays=arrays)])
-
-        finished = replace(scored, entries=tuple(map(with_diagnostics, scored.entries)))
-        if best not in records:
-            return finished
-        if records[best].diverged:
-            notice = f"{best} diverged when trained on all rows, so no model is kept."
-            return replace(finished, notices=(*finished.notices, notice))
-        model, trajectory = kept_model(finals[best], records[best], self._data.encoding)
-        return replace(finished, model=model, trajectory=trajectory)
+    def _replay(self, evaluated: Evaluated) -> Replay:
+        team, name = self._trainer_of[evaluated.final.method].team, evaluated.final.method
+        how = team.setups[name], evaluated.final.learner(team), self._task
+        return replay_of(evaluated.records[-1], *how, self._data.encoding)
 
     def _basis(self) -> Basis:
         design, task = self._design, self._task
@@ -230,12 +224,13 @@ class Experiment:
 
     def _in_words(self) -> str:
         settings = self.settings
-        models = [trainer.setup.method.model for trainer in self._trainers.values()]
+        models = [setup.method.model for setup in self._setups.values()]
         model = models_in_words(models, settings.hidden, settings.activation)
         epochs, sizes = (
             " or ".join(map(str, self._values_of(name))) for name in ("epochs", "batch_size")
         )
         tries = f", a budget of {settings.budget} settings" * (settings.budget > 1)
+        tries += " in a race" * any(setup.races for setup in self._setups.values())
         return (
             f"{self._design.words} {model}, {epochs} epoch{'s' * (epochs != '1')} in batches of "
             f"{sizes}{tries}, ranked by {self._task.metric.words}."
@@ -243,7 +238,7 @@ class Experiment:
 
     def _values_of(self, name: str) -> list[int]:
         """Of a count, over all methods and their grids. A batch of None is all the rows."""
-        setups = [trainer.setup for trainer in self._trainers.values()]
+        setups = self._setups.values()
         values = [v for s in setups for v in s.space.axes.get(name, [getattr(s.learner, name)])]
         return sorted({value or len(self._design.folds[0].training) for value in values})
 

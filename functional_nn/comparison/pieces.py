@@ -8,18 +8,20 @@ from ..parallel import processes
 from ..storage import provenance
 from ..storage.archive import Format
 from ..storage.atomic import write_atomically
-from .scores import Record, packed, unpacked
+from .scores import Record, RunKey, packed, unpacked
 
 _FORMAT = Format("functional_nn.runs", version=1, noun="piece")
 
 
 class Pieces:
-    """One method's files, named after `digest`. Only the first process has a `folder`."""
+    """One method's `records`. With a `folder`, they are files there, named after `digest`."""
 
-    def __init__(self, folder: Path | None, digest: str) -> None:
+    def __init__(self, folder: Path | None = None, digest: str = "") -> None:
         self._folder, self._prefix = folder, digest[:24]
+        self.records: dict[RunKey, Record] = {}
 
-    def load(self) -> list[Record]:
+    def load(self) -> None:
+        """Only the first process has a folder, and it tells the others."""
         records = []
         for path in sorted(self._folder.glob(f"{self._prefix}-*")) if self._folder else ():
             try:
@@ -27,9 +29,11 @@ class Pieces:
             except InputError:  # damaged, so its runs are trained again
                 continue
             records += unpacked(arrays, description["records"])
-        return unpacked(*processes.archive_from_first(*packed(records)))
+        records = unpacked(*processes.archive_from_first(*packed(records)))
+        self.records |= {record.key: record for record in records}
 
     def save(self, records: Sequence[Record]) -> None:
+        self.records |= {record.key: record for record in records}
         if self._folder:
             name = provenance.digest([record.key for record in records])[:12]
             arrays, listed = packed(records)

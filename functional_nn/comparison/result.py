@@ -11,7 +11,7 @@ import numpy as np
 from .finals import DIAGNOSTICS
 from .metrics import BALANCED, METRICS, R2, Metric, reported_with
 from .scores import Entry, Record
-from .search import RATE, edge_of, profile, typical
+from .search import RATE, choices_of, edge_of, profile, typical
 from .statistics import Sampling
 
 
@@ -63,6 +63,7 @@ class Result:
     fold_rates: np.ndarray
     rates: np.ndarray
     score_by_rate: np.ndarray  # on the rows that chose it; NaN where a run diverged
+    stopped_early: np.ndarray  # whether each rate lost a race, so that its score is an early one
     error_by_epoch: np.ndarray  # on the test rows, at each fold's chosen setting
     confusion: np.ndarray | None  # (true, predicted), averaged over the seeds and repeats
     predictions: np.ndarray | None  # of a regression: a sample of (true, predicted)
@@ -220,9 +221,10 @@ def _span(scores: Iterable[float], basis: Basis) -> float:
 def summarise(entry: Entry, basis: Basis) -> Result:
     folds, tuning, metric = _by_fold(entry), entry.at("tuning"), basis.metric
     runs = [record for record in entry.records if record.stage != "final"]
-    choices = [run.setting for run in (folds[0] if len(folds) == 1 else [f[0] for f in folds])]
+    choices = choices_of(entry.at("test"))
     chosen = typical(choices)
     by_rate = dict(sorted(profile(tuning or entry.at("test"), metric, RATE).items()))
+    stopped = [run.setting[RATE] for run in tuning if run.progress < 1]
     first_repeat = folds[: len(folds) // basis.repeats]
     finals = {name: a for final in entry.at("final") for name, a in final.arrays.items()}
     is_regression = metric is R2
@@ -248,6 +250,7 @@ def summarise(entry: Entry, basis: Basis) -> Result:
         fold_rates=np.array([choice[RATE] for choice in choices]),
         rates=np.array(list(by_rate)),
         score_by_rate=np.array(list(by_rate.values())),
+        stopped_early=np.isin(list(by_rate), stopped),
         error_by_epoch=1 - _mean_curve(folds),
         confusion=None if is_regression else _confusion(folds, basis),
         predictions=(

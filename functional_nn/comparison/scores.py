@@ -19,6 +19,7 @@ class RunKey(NamedTuple):
     split: int
     seed: int
     setting: str
+    progress: float
 
 
 def setting_key(setting: Mapping[str, Any]) -> str:
@@ -38,10 +39,11 @@ class Record:
     scores: dict[str, float | None] = field(default_factory=dict)
     row_error: float = 0.0  # the standard error of the ranking's score, were the rows independent
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    progress: float = 1.0  # the share of its epochs that it had; less if it lost a race
 
     @cached_property
     def key(self) -> RunKey:
-        return RunKey(self.stage, self.split, self.seed, setting_key(self.setting))
+        return RunKey(self.stage, self.split, self.seed, setting_key(self.setting), self.progress)
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,20 +79,19 @@ class Scorer:
         scale = self._task.target_scaling(fold, tuning).scale / self._unit(tuning)
         return 1 - run.history["validation_squared_error"].astype(float) * scale**2
 
-    def has_diverged(self, run: Outcome) -> bool:
+    def has_diverged(self, run: Outcome, fold: int, tuning: int | None) -> bool:
         """No held-out target has a say in this."""
-        sizes = np.abs(run.held_out_scores)
+        sizes = np.abs(run.held_out_scores[: len(self._task.cut(fold, tuning)[1])])
         limit = _BLOWN_UP if self._task.metric is R2 else math.inf
         return bool(run.diverged or not np.mean(sizes < limit) > 0.5)
 
-    def validation(self, run: Outcome, fold: int, tuning: int) -> Scores:
+    def validation(self, run: Outcome, fold: int, tuning: int, epochs: int) -> Scores:
         """The late epochs are averaged, since one epoch's score is mostly luck at a high rate."""
         metric, rows = self._task.metric, self._task.cut(fold, tuning)[1]
         values = self._row_values(metric, self._answers(run, fold, tuning), rows, tuning)
         score = values.mean()
         if metric in (ACCURACY, BALANCED, R2):  # which have curves
-            curve = _trained(self._curve(run, fold, tuning))
-            score = curve[-math.ceil(len(curve) / 4) :].mean()
+            score = self._curve(run, fold, tuning)[-math.ceil(epochs / 4) :].mean()
         return {metric.key: _finite(score)}, _row_error(values), {}
 
     def _by_part(self, values: np.ndarray) -> np.ndarray:
@@ -109,7 +108,7 @@ class Scorer:
         arrays = {}
         if not diverged:
             answers = self._answers(run, fold, None)
-            arrays["curve"] = _trained(self._curve(run, fold, None)).astype(np.float32)
+            arrays["curve"] = self._curve(run, fold, None).astype(np.float32)
         scores, errors = {}, {}
         for metric in reported_with(task.metric):
             values = self._row_values(metric, answers, rows)
@@ -126,11 +125,6 @@ class Scorer:
             pairs = task.y[rows].astype(np.int64) * task.classes + decide(answers)
             arrays["confusion"] = np.column_stack(np.unique(pairs, return_counts=True))
         return scores, errors[task.metric], arrays
-
-
-def _trained(curve: np.ndarray) -> np.ndarray:
-    """Without the NaN that pads the curve of a run with fewer epochs than others."""
-    return curve[: 1 + np.flatnonzero(~np.isnan(curve)).max(initial=0)]
 
 
 def _row_error(values: np.ndarray) -> float:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..parallel.grid import Cell
+from ..parallel.program import Cell
 from ..parallel.sweeping import cells_of
 from .metrics import Metric
 from .scores import Record, setting_key
@@ -100,15 +100,20 @@ def preferences(records: Sequence[Record], metric: Metric) -> list[dict[str, Any
     """The settings of one cut's tuning runs that did not diverge, best first.
 
     Scores within a fraction of their standard error tie. Of those, the middle rate is the
-    farthest from trouble, where the very best would often be a high rate's luck.
+    farthest from trouble, where the very best would often be a high rate's luck. A run that was
+    stopped early comes after all that went further.
     """
     runs = {record.key.setting: record for record in records}
     scores = mean_scores(records, metric)
-    left = {key: metric.sign * score for key, score in scores.items() if not math.isnan(score)}
+    left = {
+        key: (runs[key].progress, metric.sign * score)
+        for key, score in scores.items()
+        if not math.isnan(score)
+    }
     ranked = []
     while left:
         best = max(left, key=left.__getitem__)
-        least = left[best] - _TIE * runs[best].row_error - 1e-12
+        least = left[best][0], left[best][1] - _TIE * runs[best].row_error - 1e-12
         tied = [runs[key].setting for key in left if left[key] >= least]
         tied.sort(key=lambda setting: setting[RATE])
         ranked += [*tied[len(tied) // 2 :: -1], *tied[len(tied) // 2 + 1 :]]
@@ -122,6 +127,12 @@ def typical(settings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     commonest = Counter(others).most_common(1)[0][0]
     alike = [s for s, key in zip(settings, others, strict=True) if key == commonest]
     return dict(sorted(alike, key=lambda setting: setting[RATE])[(len(alike) - 1) // 2])
+
+
+def choices_of(tests: Sequence[Record]) -> list[dict[str, Any]]:
+    """The setting of each fold, or of each seed if there is one fold."""
+    is_lone = len({run.split for run in tests}) == 1
+    return [run.setting for run in tests if is_lone or run.seed == 0]
 
 
 def edge_of(rate: float, rates: Iterable[float]) -> int:

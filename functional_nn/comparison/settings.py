@@ -47,6 +47,7 @@ class Settings:
     weight_decay: float = 0.0
     seed: int = 0
     diagnostics: bool = True
+    race: bool | None = None  # None is for the methods whose runs are long
 
     @staticmethod
     def checked(**given: Any) -> "Settings":

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.columns.ids import are_ids
 from ..errors import InputError
-from ..models import Model
+from ..models import Model, Params
 from ..objective import Objective
 from ..precision import float_type
 from ..sparse.matrices import is_sparse
@@ -20,6 +20,7 @@ from ..training.examples import Examples, Split
 from ..training.learner import Learner, draw
 from ..training.loop import Job
 from ..training.state import State
+from . import racing
 from .architectures import UNSUITED, architecture, build, is_network
 from .listing import has_probabilities, loss_of
 from .method import Method
@@ -42,6 +43,13 @@ class Setup(NamedTuple):
     weights: int
     is_network: bool
     space: Space
+    work: int  # of one run, in weights times rows trained on
+    races: bool
+
+    def params_like(self, learner: Learner) -> Params:
+        """The shapes of the weights of `learner`, which is this one at some setting."""
+        example = np.zeros((1, *self.form.shape), self.form.dtype)
+        return shapes(_start_and_score, learner.objective.model, example)[0]
 
     def start(self, task: Task, learner: Learner) -> State:
         """The shapes of a state of `learner`, which is this one at some setting."""
@@ -67,7 +75,10 @@ def setups_for(
             )
         space = space_of(method, learner, tune, settings.learning_rates)
         has_hidden = is_network(method.model, settings.hidden)
-        setups.append(Setup(method, learner, form, weights, has_hidden, space))
+        work = weights * len(task.folds[0].training) * learner.epochs
+        pays = has_hidden and not task.is_sparse and racing.pays(learner, weights, work)
+        races = space.size > racing.FEWEST and (pays if settings.race is None else settings.race)
+        setups.append(Setup(method, learner, form, weights, has_hidden, space, work, races))
         if method.model is not None:
             try:
                 setups[-1].start(task, learner)  # which refuses what would train wrongly in silence

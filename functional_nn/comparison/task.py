@@ -19,6 +19,14 @@ from .metrics import BALANCED, R2, Metric
 
 _ROWS_FOR_CENTRE = 1000
 _ROWS_AT_ONCE = 1 << 14
+# A small table's sizes are rounded up to multiples of these, so that the next finds its programs
+# compiled. Padded rows and epochs are skipped, and cost no time.
+_ROWS, _HELD_OUT_ROWS, _COLUMNS, _EPOCHS = 2048, 512, 64, 1024
+_MOST_ROUNDED_CELLS = 1 << 21
+
+
+def _rounded_up(count: int, unit: int) -> int:
+    return math.ceil(count / unit) * unit
 
 
 class Form(NamedTuple):
@@ -26,10 +34,20 @@ class Form(NamedTuple):
 
     shape: tuple[int, ...]
     as_ids: bool = False  # whole numbers as they are, and not scaled floats
+    is_rounded: bool = False
 
     @property
     def dtype(self) -> DTypeLike:
         return np.int32 if self.as_ids else float_type()
+
+    def room_for_epochs(self, epochs: int) -> int:
+        return _rounded_up(epochs, _EPOCHS) if self.is_rounded else epochs
+
+    def holding(self, flat: np.ndarray) -> np.ndarray:
+        """Features along the last axis, in this shape. Those that it has beyond them are 0."""
+        if extra := math.prod(self.shape) - flat.shape[-1]:
+            flat = np.pad(flat, [(0, 0)] * (flat.ndim - 1) + [(0, extra)])
+        return flat.reshape(*flat.shape[:-1], *self.shape)
 
 
 class Standardiser:
@@ -93,19 +111,24 @@ class Task:
         known: np.ndarray,
         numeric: np.ndarray,
         shape: tuple[int, ...],
-        batch_size: int,
         seed: int,
     ) -> None:
         self.x, self.y, self.classes, self.metric, self.folds = x, y, classes, metric, folds
         self.known, self.shape, self._numeric, self._seed = known, shape, numeric, seed
-        cuts = [cut for fold in folds for cut in fold.cuts]
-        longest = [max(len(cut[side]) for cut in cuts) for side in (0, 1)]
-        # Whole batches, so that tables of nearly one size share their programs.
-        self._lengths = [math.ceil(rows / batch_size) * batch_size for rows in longest]
-        self._cuts = cuts
+        self.is_sparse = is_sparse(x)
+        self._cuts = [(known, known[:0]), *(cut for fold in folds for cut in fold.cuts)]
         self.examples = cache(self._examples)
+        # Runs share their batches only where they have the very same split.
+        self.split, self.whole_split = cache(self._seeded), cache(self._whole_split)
         self._split = cache(self._unseeded)
         self.target_scaling = cache(self._target_scaling)
+
+    def rounded(self, form: Form, widens: bool) -> Form:
+        """If the table is small, with room for more rows, and for more columns if it `widens`."""
+        shape = (_rounded_up(*form.shape, _COLUMNS),) if widens else form.shape  # type: ignore[call-arg]
+        cells = _rounded_up(len(self.y), _ROWS) * math.prod(shape)
+        is_small = not self.is_sparse and cells <= _MOST_ROUNDED_CELLS
+        return Form(shape, form.as_ids, is_rounded=True) if is_small else form
 
     @cached_property
     def inputs(self) -> Standardiser:
@@ -118,12 +141,15 @@ class Task:
 
     def _examples(self, form: Form) -> Examples:
         y = self.targets.stored() if self.metric is R2 else self.y.astype(np.int32)
-        if is_sparse(self.x):
+        if self.is_sparse:
             # A user's splitter may draw rows with replacement.
             repeats = max(int(np.bincount(rows).max()) for cut in self._cuts for rows in cut)
             return place(Examples(self.inputs.stored_sparse(repeats), y))
         x = self.x.astype(np.int32) if form.as_ids else self.inputs.stored()
-        return place(Examples(x.reshape(-1, *form.shape), y))
+        arrays = [form.holding(x), y]
+        if form.is_rounded:
+            arrays = [np.resize(a, (_rounded_up(len(a), _ROWS), *a.shape[1:])) for a in arrays]
+        return place(Examples(*arrays))
 
     def cut(self, fold: int, tuning: int | None) -> Cut:
         """A fold's training and test rows, or one of its cuts for tuning."""
@@ -132,30 +158,43 @@ class Task:
     def _target_scaling(self, fold: int, tuning: int | None) -> Scaling:
         return self.targets.scaling_of(self.cut(fold, tuning)[0])
 
-    def split(self, form: Form, fold: int, tuning: int | None, seed: int) -> Split:
+    def _seeded(self, form: Form, fold: int, tuning: int | None, seed: int) -> Split:
         """Every method has the same `seed` of a fold: the same start and order of rows."""
         drawn = np.random.SeedSequence([self._seed, fold, seed]).generate_state(1)[0]
         return self._split(form, fold, tuning)._replace(seed=drawn)
 
     def _unseeded(self, form: Form, fold: int, tuning: int | None) -> Split:
-        training, held_out = map(Subset.padded, self.cut(fold, tuning), self._lengths)
+        training, held_out = self._padded(form, self.cut(fold, tuning))
         inputs = None if form.as_ids else self.inputs.scaling_of(training.real)
         targets = self.target_scaling(fold, tuning) if self.metric is R2 else None
         return self._scaled(form, Split(None, training, held_out), inputs, targets)
 
-    def whole_split(self, form: Form) -> Split:
-        """All known rows, with none held out."""
-        rows = Subset(self.known.astype(np.int32), np.int32(len(self.known)), is_padded=False)
+    def _padded(self, form: Form, cut: Cut) -> list[Subset]:
+        """To the lengths that all cuts share."""
+        units = (_ROWS, _HELD_OUT_ROWS) if form.is_rounded else (1, 1)
+        longest = [max(len(other[side]) for other in self._cuts) for side in (0, 1)]
+        return list(map(Subset.padded, cut, map(_rounded_up, longest, units)))
+
+    @cached_property
+    def tests_whole_runs(self) -> bool:
+        """Whether a test run learns from all known rows, and so is a model to keep."""
+        return len(self.folds) == 1 and np.array_equal(self.folds[0].training, self.known)
+
+    def _whole_split(self, form: Form) -> Split:
+        """All known rows to learn from."""
+        if self.tests_whole_runs:
+            return self.split(form, 0, None, 0)
+        training, nothing = self._padded(form, self._cuts[0])
         inputs = None if form.as_ids else self.inputs.whole
         targets = self.targets.whole if self.metric is R2 else None
-        return self._scaled(form, Split(np.uint32(self._seed), rows), inputs, targets)
+        return self._scaled(form, Split(np.uint32(self._seed), training, nothing), inputs, targets)
 
     def _scaled(
         self, form: Form, split: Split, inputs: Scaling | None, targets: Scaling | None
     ) -> Split:
         if inputs is not None:
             flat = self.inputs.rescaling(inputs)
-            split = split._replace(scaling=Rescaling(*(a.reshape(form.shape) for a in flat)))
+            split = split._replace(scaling=Rescaling(*map(form.holding, flat)))
         if targets is not None:
             split = split._replace(target_scaling=self.targets.rescaling(targets))
         if self.metric is BALANCED:

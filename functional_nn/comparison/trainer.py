@@ -1,197 +1,129 @@
-"""Training one method's runs as they are asked for, and none of them twice."""
+"""Training a team's runs as they are asked for, and none of them twice."""
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
-from typing import NamedTuple, TypeVar
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import jax
 
 from ..parallel import devices
-from ..parallel.grid import Cell, Grid, one_run, scaled
-from ..training.examples import Split
-from ..training.loop import Job, Outcome
+from ..parallel.grid import Advance, scaled
+from ..parallel.tiling import parts
+from ..parallel.trajectory import MOST_FRAMES, film
+from ..training.loop import Outcome
+from . import finals, racing
 from .pieces import Pieces
-from .scores import Record, RunKey, Stage
+from .programs import Programs
+from .requests import Request
+from .scores import Record, RunKey
 from .scoring import Scorer
-from .search import RATE, is_plain
-from .setups import Setup
-from .sharing import Shared
+from .settings import Settings
 from .task import Task
-
-T = TypeVar("T")
-Advance = Callable[[float], None]
+from .teams import Team
 
 # In weights times rows trained on. This much takes some tens of seconds, and is then saved.
 _PIECE_WORK = 2e11
-# Beyond this, compiling is cheap beside training. A method then has its own programs, and its test
-# runs do not fill up the tiles of the one that tunes.
-_OWN_PROGRAM_WORK = 1e9
-
-
-class Request(NamedTuple):
-    stage: Stage
-    fold: int
-    seed: int  # in tuning, also the number of the fold's cut
-    cell: Cell
-
-    @property
-    def tuning(self) -> int | None:
-        return self.seed if self.stage == "tuning" else None
 
 
 class Trainer:
-    """`cells` are those that will be tuned over. With `keeps_weights`, test runs stay in `runs`."""
+    """A final run keeps so many `frames`."""
 
     def __init__(
-        self,
-        setup: Setup,
-        task: Task,
-        scorer: Scorer,
-        cells: Sequence[Cell],
-        seeds: int,
-        shared: Shared | None = None,
-        keeps_weights: bool = False,
+        self, team: Team, task: Task, scorer: Scorer, settings: Settings, frames: int = MOST_FRAMES
     ) -> None:
-        self.setup, self.task, self.cells, self._scorer = setup, task, cells, scorer
-        self.seeds = seeds
-        is_small = self._run_work * len(task.folds) < _OWN_PROGRAM_WORK
-        self._shared = shared if shared and is_small else Shared(setup.learner, {})
-        self._job = Job(self._shared.learner, scores_only=True, keeps_weights=keeps_weights)
-        self._pieces, self.compile_seconds = Pieces(None, ""), 0.0
-        self._records: dict[RunKey, Record] = {}
-        self.runs: dict[RunKey, Outcome] = {}
-
-    def fingerprints(self) -> list[str]:
-        """These change with whatever is computed, the code of a user's rule included."""
-        cells = [
-            {RATE: 1.0, name: value}
-            for name, values in self.setup.space.axes.items()
-            for value in values
-            if not is_plain(value)
+        self.team, self.task, self.seeds = team, task, settings.seeds
+        self._scorer, self._frames, self._pauses = scorer, frames, racing.Pauses()
+        self._diagnoses = team.lead.is_network and settings.diagnostics
+        seeds = max(1, self.seeds)
+        # Each fold's number with that of each cut that one of its seeds will use.
+        self.tuning_cuts = [
+            (number, cut)
+            for number, fold in enumerate(task.folds)
+            for cut in range(min(len(fold.tuning), seeds))
         ]
-        return self._grid(1, [{RATE: 1.0}, *cells]).fingerprints()
+        counts = len(self.tuning_cuts), len(task.folds) * seeds
+        self.programs = Programs(team, task, *counts, self._diagnoses)
+        self.pieces = {name: Pieces() for name in team.setups}
 
-    def use(self, pieces: Pieces) -> None:
-        """Take up the runs that are saved there, and save new ones."""
-        self._pieces = pieces
-        self._records |= {record.key: record for record in pieces.load()}
+    def final(self, method: str, cell: Any) -> Request:
+        """There is one split and one seed, so the seed's place says whether it is diagnosed."""
+        return Request(method, "final", 0, int(self._diagnoses), cell)
 
-    def key(self, request: Request) -> RunKey:
-        return RunKey(*request[:3], self.setup.space.key(request.cell))
+    def _key(self, request: Request) -> RunKey:
+        setting = self.team.setups[request.method].space.key(request.cell)
+        return RunKey(*request.split, setting, request.progress)
 
-    def recall(self, request: Request) -> Record | None:
-        return self._records.get(self.key(request))
+    def missing(self, requests: Sequence[Request]) -> list[Request]:
+        return [r for r in requests if self._key(r) not in self.pieces[r.method].records]
 
-    def keep(self, records: Sequence[Record]) -> None:
-        self._pieces.save(records)
-        self._records |= {record.key: record for record in records}
+    def records(self, requests: Sequence[Request]) -> list[Record]:
+        return [self.pieces[request.method].records[self._key(request)] for request in requests]
 
-    @contextmanager
-    def _compiling(self) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        self.compile_seconds += time.perf_counter() - began
+    def train(self, requests: Sequence[Request], advance: Advance) -> None:
+        """Of one stage. Each piece of them is saved as it is done."""
+        for piece in self._in_pieces(requests):
+            train = self._whole if piece[0].is_whole(self.task) else self._held_out
+            by_method = defaultdict(list)
+            for method, record in train(piece, scaled(advance, len(piece) / len(requests))):
+                by_method[method].append(record)
+            for method, records in by_method.items():
+                self.pieces[method].save(records)
 
-    def _as_trained(self, cells: Iterable[Cell]) -> list[Cell]:
-        return [{**cell, **self._shared.settings} for cell in cells]
-
-    def _grid(self, splits: int, cells: Sequence[Cell]) -> Grid:
-        examples = self.task.examples(self.setup.form)
-        like = [self._split(Request("test", 0, 0, {}))] * splits
-        with self._compiling():
-            return Grid(self._job, (examples, examples), like, self._as_trained(cells))
-
-    @cached_property
-    def _tuning_grid(self) -> Grid:
-        return self._grid(len(self.tuning_cuts), self.cells)
-
-    @cached_property
-    def _test_grid(self) -> Grid:
-        runs = len(self.task.folds) * max(1, self.seeds)
-        if len(self.cells) > 1 and self._run_work * runs < _OWN_PROGRAM_WORK:
-            return self._tuning_grid
-        return self._grid(runs, self.cells[:1])
-
-    def tracing(self) -> list[Callable[[], None]]:
-        """Trace the programs, unless saved runs or another method spare that.
-
-        What it gives compiles, from any thread.
-        """
-
-        def compile(grid: Grid) -> None:
-            with self._compiling():
-                grid.compile()
-
-        if self._records or not self._shared.is_first:
-            return []
-        grids = {self._test_grid, *([self._tuning_grid] if len(self.cells) > 1 else [])}
-        return [lambda grid=grid: compile(grid) for grid in grids]  # type: ignore[misc]
-
-    @property
-    def tuning_cuts(self) -> list[tuple[int, int]]:
-        """Each fold's number with that of each cut that one of its seeds will use."""
-        counts = [min(len(fold.tuning), max(1, self.seeds)) for fold in self.task.folds]
-        return [(fold, cut) for fold, count in enumerate(counts) for cut in range(count)]
-
-    @property
-    def _run_work(self) -> int:
-        rows = len(self.task.folds[0].training)
-        return self.setup.weights * rows * self.setup.learner.epochs
-
-    def _split(self, request: Request) -> Split:
-        return self.task.split(self.setup.form, request.fold, request.tuning, request.seed)
-
-    def _in_pieces(self, items: Sequence[T], runs_each: int) -> list[Sequence[T]]:
-        """Enough at a time for every core to have the same amount."""
+    def _in_pieces(self, requests: Sequence[Request]) -> list[list[Request]]:
+        """Whole splits, and enough at a time for every core to have the same amount."""
+        by_split, whole = defaultdict[Any, list[Request]](list), list[Request]()
+        for request in requests:
+            (whole if request.is_whole(self.task) else by_split[request.split]).append(request)
         workers = max(devices.cores(), jax.device_count())
-        size = (
-            math.ceil(max(1, _PIECE_WORK / max(1, self._run_work * runs_each)) / workers) * workers
-        )
-        return [items[first : first + size] for first in range(0, len(items), size)]
+        work = self.team.lead.work * max(map(len, by_split.values()), default=1)
+        size = math.ceil(max(1, _PIECE_WORK / max(1, work)) / workers) * workers
+        pieces = [
+            [r for split in part for r in split] for part in parts([*by_split.values()], size)
+        ]
+        return [*pieces, whole] if whole else pieces
 
-    def tune(self, cells: Sequence[Cell], advance: Advance) -> list[Record]:
-        """Every cell on every fold's cuts for tuning."""
-        table = [[Request("tuning", *cut, cell) for cell in cells] for cut in self.tuning_cuts]
-        for piece in self._in_pieces(table, len(cells)):
-            share = len(piece) / len(table)
-            rows = [row for row in piece if not all(map(self.recall, row))]
-            new = [k for k in range(len(cells)) if not all(self.recall(row[k]) for row in rows)]
-            if not rows:
-                advance(share)
-                continue
-            began, splits = time.perf_counter(), [self._split(row[0]) for row in rows]
-            grid = self._tuning_grid.run(
-                splits, self._as_trained(cells[k] for k in new), scaled(advance, share)
-            )
-            runs = [one_run(grid, c, s) for s in range(len(rows)) for c in range(len(new))]
-            self._score([row[k] for row in rows for k in new], runs, began)
-        return [self._records[self.key(request)] for row in table for request in row]
+    def _held_out(self, piece: Sequence[Request], advance: Advance) -> Iterator[tuple[str, Record]]:
+        grid = self.programs.tuning if piece[0].stage == "tuning" else self.programs.testing
+        orders, began = [r.order(self.team, self.task) for r in piece], time.perf_counter()
+        if piece[0].stage != "tuning":
+            self._pauses.clear()
+        names = [
+            (r.method, self._key(r._replace(progress=1))) for r in piece if self.team.lead.races
+        ]
+        orders = list(map(self._pauses.resumed, names, orders)) or orders
+        runs = grid.run(orders, advance, keeps_weights=piece[0].progress < 1)
+        seconds = (time.perf_counter() - began) / len(runs)
+        for name, order, run in zip(names, orders, runs, strict=False):
+            if run.state is not None:
+                self._pauses.keep(name, order, run.state)
+        for request, run in zip(piece, runs, strict=True):
+            yield request.method, self._scored(request, run, seconds)
 
-    def test(self, requests: Sequence[Request], advance: Advance) -> list[Record]:
-        missing = [request for request in requests if not self.recall(request)]
-        advance(1 - len(missing) / max(1, len(requests)))
-        for piece in self._in_pieces(missing, 1):
-            began, share = time.perf_counter(), len(piece) / len(requests)
-            splits, cells = list(map(self._split, piece)), self._as_trained(r.cell for r in piece)
-            runs = self._test_grid.run_pairs(splits, cells, scaled(advance, share))
-            self._score(piece, runs, began)
-            if self._job.keeps_weights:
-                self.runs |= dict(zip(map(self.key, piece), runs, strict=True))
-        return [self._records[self.key(request)] for request in requests]
+    def _whole(self, piece: Sequence[Request], advance: Advance) -> Iterator[tuple[str, Record]]:
+        grid, learners = self.programs.testing, [request.learner(self.team) for request in piece]
+        orders, began = [r.order(self.team, self.task) for r in piece], time.perf_counter()
+        filmed = film(grid, orders, learners, advance, self._frames)
+        seconds = (time.perf_counter() - began) / len(filmed)
+        for request, (run, trajectory) in zip(piece, filmed, strict=True):
+            final, arrays = self.final(request.method, request.cell), finals.packed(run, trajectory)
+            yield request.method, self._record(final, bool(run.diverged), 0, {}, 0, arrays)
+            if request.stage == "test":
+                yield request.method, self._scored(request, run, seconds)
 
-    def _score(self, requests: Sequence[Request], runs: Sequence[Outcome], began: float) -> None:
-        seconds, records = (time.perf_counter() - began) / len(runs), []
-        for request, run in zip(requests, runs, strict=True):
-            diverged = self._scorer.has_diverged(run)
-            if request.tuning is None:
-                scores = self._scorer.test(run, request.fold, diverged)
-            elif diverged:
-                scores = {self.task.metric.key: None}, 0.0, {}
-            else:
-                scores = self._scorer.validation(run, request.fold, request.tuning)
-            setting = self.setup.space.described(request.cell)
-            records.append(Record(*request[:3], setting, diverged, seconds, *scores))
-        self.keep(records)
+    def _scored(self, request: Request, run: Outcome, seconds: float) -> Record:
+        diverged = self._scorer.has_diverged(run, request.fold, request.tuning)
+        if request.tuning is None:
+            scores = self._scorer.test(run, request.fold, diverged)
+        elif diverged:
+            scores = {self.task.metric.key: None}, 0.0, {}
+        else:
+            epochs = request.cell.get("epochs", self.team.lead.learner.epochs)
+            trained = racing.epochs_by(request.progress, epochs)
+            scores = self._scorer.validation(run, request.fold, request.tuning, trained)
+        return self._record(request, diverged, seconds, *scores)
+
+    def _record(self, request: Request, *results: Any) -> Record:
+        setting = self.team.setups[request.method].space.described(request.cell)
+        return Record(*request.split, setting, *results, progress=request.progress)  # type: ignore[misc]

@@ -1,72 +1,75 @@
 """Training every cell of a grid of settings on every split."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from ..models import Params
 from ..training.compiling import NEEDS_VALUE
 from ..training.examples import Split
 from ..training.keys import as_keys
 from ..training.loop import Job, Outcome
 from ..training.overrides import with_settings
-from .processes import Share
-from .program import Data, Program
+from . import processes
+from .program import Cell, Data, Order, Program
+from .tiling import Demand
 
-Cell = Mapping[str, Any]  # a value for each of some settings
+Advance = Callable[[float], None]  # is told each share of the work that is done
+
+
+def unseen(share: float) -> None:
+    """For work whose progress nobody watches."""
 
 
 class Grid:
     """Cells that differ only in floats share a program, and the programs run one after another.
 
-    Making one traces the programs for `cells`, so that they can be compiled ahead of `run`. That
-    takes any splits of the same shapes, and any cells.
+    Making one traces the programs, so that they can be compiled ahead of their use. They are laid
+    out for orders `like` these on each of so many `splits`, but take any of the same shapes.
+    `start` is weights or a state, in place of what each split's seed draws.
     """
 
     def __init__(
-        self,
-        job: Job,
-        data: Data,
-        splits: Sequence[Split],
-        cells: Sequence[Cell],
-        params: Params = None,
+        self, job: Job, data: Data, like: Sequence[Order], splits: int, start: Any = None
     ) -> None:
-        self._job, self._data, self._splits, self._params = job, data, splits, params
+        self._job, self._data, self._splits, self._start = job, data, splits, start
         self._programs: dict[Hashable, Program] = {}
         self._trace_floats = True
         try:
-            self._grouped(cells)
+            self._grouped(like)
         except NEEDS_VALUE:  # some code tests a setting in Python, so each value is a program
             self._trace_floats = False
             self._programs.clear()
-            self._grouped(cells)
+            self._grouped(like)
 
     def _floats(self, cell: Cell) -> Cell:
         return {n: v for n, v in cell.items() if self._trace_floats and isinstance(v, float)}
 
-    def _grouped(self, cells: Sequence[Cell]) -> list[tuple[Program, list[int]]]:
-        """Each program, with the numbers of its cells."""
+    def _grouped(self, orders: Sequence[Order]) -> list[tuple[Program, list[int]]]:
+        """The numbers of orders that have one program, and histories of one length."""
         groups, fixed = defaultdict(list), {}
-        for number, cell in enumerate(cells):
+        for number, (_, cell, span, _) in enumerate(orders):
             floats = self._floats(cell)
             others = {name: value for name, value in cell.items() if name not in floats}
             key = *floats, *((n, v if np.isscalar(v) else id(v)) for n, v in others.items())
-            groups[key].append(number)
+            groups[key, span and span.finished_epochs].append(number)
             fixed[key] = others
-        for key, numbers in groups.items():
+        for (key, _), numbers in groups.items():
             if key not in self._programs:
-                job = self._job._replace(
-                    learner=with_settings(self._job.learner, fixed[key]).checked()
-                )
-                share = Share(len(self._splits), len(numbers))
-                mine = share.part(self._splits, [self._floats(cells[n]) for n in numbers])
+                learner = with_settings(self._job.learner, fixed[key]).checked()
+                first = orders[numbers[0]]
+                cells = sum(orders[number].split is first.split for number in numbers)
                 self._programs[key] = Program(
-                    job, self._data, *mine, self._params, self._trace_floats
+                    self._job._replace(learner=learner),
+                    self._data,
+                    first._replace(cell=self._floats(first.cell)),
+                    Demand(self._splits, cells).shared_by(jax.process_count()),
+                    self._start,
+                    self._trace_floats,
                 )
-        return [(self._programs[key], numbers) for key, numbers in groups.items()]
+        return [(self._programs[key], numbers) for (key, _), numbers in groups.items()]
 
     def fingerprints(self) -> list[str]:
         return [program.fingerprint() for program in self._programs.values()]
@@ -75,44 +78,41 @@ class Grid:
         for program in self._programs.values():
             program.compile()
 
+    def _trained(
+        self, orders: Sequence[Order], advance: Advance, keeps_weights: bool
+    ) -> Iterator[tuple[list[int], Outcome]]:
+        for program, numbers in self._grouped(orders):
+            mine = [orders[number] for number in processes.own_part(numbers)]
+            part = program.run(mine, scaled(advance, len(numbers) / len(orders)), keeps_weights)
+            yield numbers, processes.joined(part, len(numbers))
+
     def run(
-        self,
-        splits: Sequence[Split],
-        cells: Sequence[Cell],
-        advance: Callable[[float], None] = lambda share: None,
-    ) -> Outcome:
-        """NumPy leaves of shape (cell, split, ...). `advance` is told each share that is done."""
-        parts = []
-        for program, numbers in self._grouped(cells):
-            share, weight = Share(len(splits), len(numbers)), len(numbers) / len(cells)
-            mine, floats = share.part(splits, [self._floats(cells[number]) for number in numbers])
-            trained = program.run(mine, [floats] * len(mine), scaled(advance, weight))
-            parts.append((numbers, share.joined(trained)))
+        self, orders: Sequence[Order], advance: Advance = unseen, keeps_weights: bool = True
+    ) -> list[Outcome]:
+        found: dict[int, Outcome] = {}
+        for numbers, part in self._trained(orders, advance, keeps_weights):
+            leaves, structure = jax.tree.flatten(part)
+            for number, *row in zip(numbers, *leaves, strict=True):
+                found[number] = jax.tree.unflatten(structure, row)
+        runs = [found[number] for number in range(len(orders))]
+        return as_keys(runs) if keeps_weights else runs
+
+    def run_all(self, splits: Sequence[Split], cells: Sequence[Cell]) -> Outcome:
+        """Every cell on every split, as NumPy leaves of shape (cell, split, ...)."""
+
+        def as_grid(leaf: np.ndarray) -> np.ndarray:
+            cells = len(leaf) // len(splits)
+            return leaf.reshape(len(splits), cells, *leaf.shape[1:]).swapaxes(0, 1)
+
+        orders = [Order(split, cell) for split in splits for cell in cells]
+        parts = [
+            ([number for number in numbers if number < len(cells)], jax.tree.map(as_grid, part))
+            for numbers, part in self._trained(orders, unseen, keeps_weights=True)
+        ]
         return as_keys(parts[0][1] if len(parts) == 1 else _merged(parts))
 
-    def run_pairs(
-        self, splits: Sequence[Split], cells: Sequence[Cell], advance: Callable[[float], None]
-    ) -> list[Outcome]:
-        """The first split in the first cell, the second in the second, and so on."""
-        found: dict[int, Outcome] = {}
-        for program, numbers in self._grouped(cells):
-            share = Share(len(numbers), 1)
-            mine = share.part(numbers, [None])[0]
-            trained = program.run(
-                [splits[number] for number in mine],
-                [[self._floats(cells[number])] for number in mine],
-                scaled(advance, len(numbers) / len(cells)),
-            )
-            joined = share.joined(trained)
-            found |= {number: one_run(joined, 0, place) for place, number in enumerate(numbers)}
-        return [as_keys(found[number]) for number in range(len(cells))]
 
-
-def one_run(grid: Outcome, cell: int, split: int) -> Outcome:
-    return jax.tree.map(lambda leaf: leaf[cell, split], grid)
-
-
-def scaled(advance: Callable[[float], None], weight: float) -> Callable[[float], None]:
+def scaled(advance: Advance, weight: float) -> Advance:
     return lambda share: advance(share * weight)
 
 

@@ -84,34 +84,15 @@ def all_agree(digest: str) -> bool:
     return bool((everyone == everyone[0]).all())
 
 
-def _part(items: Sequence[T], index: int, parts: int) -> list[T]:
-    """One of equally long parts; what runs past the end repeats the last item."""
-    length = math.ceil(len(items) / parts)
-    return [
-        items[min(place, len(items) - 1)] for place in range(index * length, (index + 1) * length)
-    ]
+def own_part(items: Sequence[T]) -> list[T]:
+    """Every process's is as long; what runs past the end repeats the last item."""
+    length = math.ceil(len(items) / jax.process_count())
+    places = range(jax.process_index() * length, (jax.process_index() + 1) * length)
+    return [items[min(place, len(items) - 1)] for place in places]
 
 
-class Share:
-    """This process's part of a grid. Cells are divided only where the splits are too few."""
-
-    def __init__(self, splits: int, cells: int) -> None:
-        self._shape = cells, splits
-        self._cell_parts = max(1, jax.process_count() // splits)
-        self._split_parts = jax.process_count() // self._cell_parts
-
-    def part(self, splits: Sequence[T], cells: Sequence[Any]) -> tuple[list[T], list[Any]]:
-        row, column = divmod(jax.process_index(), self._cell_parts)
-        return _part(splits, row, self._split_parts), _part(cells, column, self._cell_parts)
-
-    def joined(self, part: Any) -> Any:
-        """The whole grid, from every process's leaves of shape (cell, split, ...)."""
-        if jax.process_count() == 1:
-            return part
-
-        def whole(parts: np.ndarray) -> np.ndarray:
-            by_splits = np.split(parts[: self._split_parts * self._cell_parts], self._split_parts)
-            grid = np.concatenate([np.concatenate(cells) for cells in by_splits], axis=1)
-            return grid[: self._shape[0], : self._shape[1]]
-
-        return jax.tree.map(whole, gather(part))
+def joined(part: Any, count: int) -> Any:
+    """Leaves with a row for each of `count` items, from those for each process's own part."""
+    if jax.process_count() == 1:
+        return part
+    return jax.tree.map(lambda parts: np.concatenate(parts)[:count], gather(part))

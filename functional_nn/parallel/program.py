@@ -3,8 +3,9 @@
 import functools
 import hashlib
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,19 +16,30 @@ from ..precision import float_type, local_precision
 from ..sparse.rows import SparseRows
 from ..training.compiling import Sealed, sealed
 from ..training.examples import Examples, Split
-from ..training.keys import as_words
+from ..training.keys import as_keys, as_words
 from ..training.learner import draw
-from ..training.loop import Job, Outcome, outcome, train
+from ..training.loop import Job, Outcome, begin, outcome, train
 from ..training.overrides import with_settings
+from ..training.spans import Span
+from ..training.state import State
 from . import devices, tiling
 from .threads import in_background, pool
 
 Data = tuple[Examples, Examples | None]  # to train on, and to hold out
-Floats = Mapping[str, float]
+Cell = Mapping[str, Any]  # a value for each of some settings
 
 _SHARED, _DIVIDED = PartitionSpec(), PartitionSpec(devices.AXIS)
 # XLA would share each small gather of a sparse step among the cores, which doubles its cost.
 _UNSHARED_KERNELS: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+
+
+class Order(NamedTuple):
+    """A run to train, or with a `span` a part of one."""
+
+    split: Split
+    cell: Cell
+    span: Span | None = None
+    paused: State | None = None  # where the span before this one ended
 
 
 def place(arrays: Any, runs: int | None = None) -> Any:
@@ -40,16 +52,22 @@ def _draw(model: Sealed[Model], seed: Any, example: Any) -> Params:
     return draw(model.open(), seed, example)
 
 
+@jax.jit
+def _begin(job: Sealed[Job], data: Examples, split: Split, start: Any) -> State:
+    return as_words(begin(job.open().learner, split.prepared(data), split, as_keys(start))[1])
+
+
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _wave(mesh: Mesh, cells: int, job: Sealed[Job], data: Data, tiles: Any) -> Any:
     def train_tiles(job: Sealed[Job], data: Data, tiles: Any) -> Any:
-        def train_cell(split: Split, params: Params, settings: Floats) -> Any:
+        def train_cell(split: Split, start: Any, span: Span, settings: Cell, paused: State) -> Any:
             learner, *keeping = job.open()
             cell = Job(with_settings(learner, settings), *keeping)  # type: ignore[arg-type]
-            return as_words(train(cell, *data, split, params))
+            return as_words(train(cell, *data, split, as_keys(start), span, as_keys(paused)))
 
         # Records stay (epoch, cell) as the scan stacks them: each transpose would be a kernel.
-        train_tile = jax.vmap(train_cell, (None, None, 0), (1, 0), axis_size=cells)
+        axes = (1 if tiles[2] is None else 0), 0
+        train_tile = jax.vmap(train_cell, (None, None, None, 0, 0), axes, axis_size=cells)
         if len(tiles[0].seed) > 1:
             return jax.vmap(train_tile)(*tiles)
         # Tracing a map over one tile would cost time, and leave axes of size 1 for XLA to copy.
@@ -65,7 +83,7 @@ def _wave(mesh: Mesh, cells: int, job: Sealed[Job], data: Data, tiles: Any) -> A
 
 
 class Program:
-    """Trains splits like `splits`, in cells that set what `cells` set, on data from `place`.
+    """Trains orders `like` this one, whose cell holds floats alone, on data from `place`.
 
     Making one traces it, under this thread's JAX settings. The rest works from any thread.
     """
@@ -74,38 +92,44 @@ class Program:
         self,
         job: Job,
         data: Data,
-        splits: Sequence[Split],
-        cells: Sequence[Floats],
-        params: Params,
+        like: Order,
+        demand: tiling.Demand,
+        start: Any,
         trace_floats: bool,
     ) -> None:
         self._job, self._data, self._trace_floats = job, data, trace_floats
         self._shared = jax.tree.leaves(data)[0].sharding
-        self._mesh, self._names = self._shared.mesh, list(cells[0])
+        self._mesh, self._names = self._shared.mesh, list(like.cell)
         self._is_sparse = isinstance(data[0].x, SparseRows)
-        self._params_of: Callable[[Any], Params] = lambda seed: params
-        example = np.zeros(data[0].x.shape[1:], data[0].x.dtype)
+        self._start_of: Callable[[Any], Any] = lambda seed: as_words(start)
+        example, like_start = np.zeros(data[0].x.shape[1:], data[0].x.dtype), as_words(start)
         with sealed(job), sealed(job.learner.objective.model, trace_floats) as model:
             # Starting weights are a program of their own, which every rule shares.
-            drawing = _draw.lower(model, splits[0].seed, example)
-            if params is None and not any(name.startswith("model") for name in self._names):
+            drawing = _draw.lower(model, like.split.seed, example)
+            if start is None and not any(name.startswith("model") for name in self._names):
                 ready = in_background(drawing.compile)  # one core compiles while the other traces
-                self._params_of = lambda seed: ready.result()(model, seed, example)
-                params = drawing.out_info
-            self._like = splits[0], params
+                self._start_of = lambda seed: ready.result()(model, seed, example)
+                like_start = drawing.out_info
+            self._like = like.split, like_start, _in_32_bits(like.span)
+            self._unpaused = None
+            if like.span is not None:
+                with sealed(job, trace_floats) as whole:
+                    state = _begin.eval_shape(whole, data[0], like.split, like_start)
+                self._unpaused = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), state)
             weights = jax.tree.leaves(drawing.out_info)
             size = sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in weights)
-            self._trace(tiling.plan(self._mesh, len(splits), len(cells), size, self._is_sparse))
+            self._trace(tiling.plan(self._mesh, demand, size, self._is_sparse))
 
     def _trace(self, chosen: tiling.Tiling) -> None:
         self.tiling, self._wave_size = chosen, chosen.tiles * self._mesh.size
         self._divided = NamedSharding(self._mesh, _DIVIDED)
         block = {name: np.zeros(chosen.cells, float_type()) for name in self._names}
+        self._fresh = jax.tree.map(lambda a: np.stack([a] * chosen.cells), self._unpaused)
         tiles = jax.tree.map(
             lambda a: jax.ShapeDtypeStruct(
                 (self._wave_size, *a.shape), a.dtype, sharding=self._divided
             ),
-            (*self._like, block),
+            (*self._like, block, self._fresh),
         )
         with sealed(self._job, self._trace_floats) as job, local_precision():
             self._sealed = jax.device_put(job, self._shared)
@@ -128,60 +152,68 @@ class Program:
             (use.temp_size_in_bytes + use.output_size_in_bytes) * self.tiling.threads if use else 0
         )
 
-    def _compile_within_memory(self) -> None:
+    @functools.cached_property
+    def _within_memory(self) -> tiling.Tiling:
         while True:
             self.compile()
             excess = self.bytes_needed() / devices.memory_budget(self._mesh)
             if excess <= 1 or self.tiling.shrunk(excess) == self.tiling:
-                return
+                return self.tiling
             self._trace(self.tiling.shrunk(excess))
 
-    def _run_wave(self, tiles: list[tuple[Split, Any]]) -> list[Outcome]:
-        inputs = [(split, self._params_of(split.seed), block) for split, block in tiles]
+    def _inputs(self, tile: Sequence[Order]) -> Any:
+        """A short tile is filled up with repeats."""
+        split, _, span, paused = tile[0]
+        tile = [tile[place % len(tile)] for place in range(self.tiling.cells)]
+        block = {n: np.array([order.cell[n] for order in tile], float_type()) for n in self._names}
+        states = self._fresh if paused is None else _stacked([as_words(o.paused) for o in tile])
+        return split, self._start_of(split.seed), _in_32_bits(span), block, states
+
+    def _run_wave(self, tiles: Sequence[Sequence[Order]], keeps_weights: bool) -> list[Outcome]:
+        inputs = list(map(self._inputs, tiles))
         inputs += inputs[-1:] * (self._wave_size - len(tiles))  # a short wave is filled up
-        stacked = jax.device_put(
-            jax.tree.map(lambda *leaves: np.stack(leaves), *inputs), self._divided
-        )
-        records, ends = jax.device_get(self._compiled(self._sealed, self._data, stacked))
+        records, ends = jax.device_get(self._compiled(self._sealed, self._data, _stacked(inputs)))
 
         def of_tile(index: int) -> Outcome:
-            found = outcome(
-                jax.tree.map(lambda leaf: leaf[index].swapaxes(0, 1), records),
-                jax.tree.map(lambda leaf: leaf[index], ends),
-            )
-            return found if self._job.keeps_weights else found._replace(params=None, state=None)
+            span, runs = tiles[index][0].span, slice(len(tiles[index]))
+
+            def by_run(leaf: np.ndarray) -> np.ndarray:
+                if span is None:
+                    return leaf[index].swapaxes(0, 1)[runs]
+                return leaf[index, runs, slice(*span.finished_epochs)]
+
+            end = jax.tree.map(lambda leaf: leaf[index, runs], ends)
+            found = outcome(jax.tree.map(by_run, records), end)
+            return found if keeps_weights else found._replace(params=None, state=None)
 
         return list(map(of_tile, range(len(tiles))))
 
     def run(
-        self,
-        splits: Sequence[Split],
-        cells: Sequence[Sequence[Floats]],
-        advance: Callable[[float], None],
+        self, orders: Sequence[Order], advance: Callable[[float], None], keeps_weights: bool
     ) -> Outcome:
-        """Each split in as many cells of its own. Leaves are NumPy, of shape (cell, split, ...).
+        """Leaves are NumPy, with a row for each order. `advance` is told each wave's share.
 
-        `advance` is told each wave's share.
+        Orders with the very same split, and equal spans, share their batches.
         """
-        self._compile_within_memory()
-        # The cells' numbers, a row per tile. The last row is filled up with repeats.
-        count, width = len(cells[0]), self.tiling.cells
-        rows = np.resize(np.arange(count), (math.ceil(count / width), width))
-        tiles = [
-            (split, {n: np.array([its[k][n] for k in row], float_type()) for n in self._names})
-            for split, its in zip(splits, cells, strict=True)
-            for row in rows
-        ]
-        size = self._wave_size
-        waves = [tiles[first : first + size] for first in range(0, len(tiles), size)]
+        width, together = self._within_memory.cells, defaultdict(list)
+        for number, order in enumerate(orders):
+            together[id(order.split), order.span].append(number)
+        numbers = [tile for group in together.values() for tile in tiling.parts(group, width)]
+        waves = tiling.parts([[orders[n] for n in tile] for tile in numbers], self._wave_size)
         done = []
         with pool(self.tiling.threads) as submit:
-            for future in [submit(self._run_wave, wave) for wave in waves]:
+            for future in [submit(self._run_wave, wave, keeps_weights) for wave in waves]:
                 done.extend(future.result())
                 advance(1 / len(waves))
+        places = np.argsort(np.concatenate(numbers))
+        return jax.tree.map(lambda *leaves: np.concatenate(leaves)[places], *done)
 
-        def as_grid(*leaves: np.ndarray) -> np.ndarray:
-            shape = len(splits), rows.size, *leaves[0].shape[1:]
-            return np.concatenate(leaves).reshape(shape)[:, :count].swapaxes(0, 1)
 
-        return jax.tree.map(as_grid, *done)
+def _in_32_bits(span: Span | None) -> Span | None:
+    return span and Span(*map(np.int32, span[:-1]), np.bool_(span.observes))  # type: ignore[call-arg]
+
+
+def _stacked(trees: Sequence[Any]) -> Any:
+    if len(trees) == 1:
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[None], trees[0])
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)

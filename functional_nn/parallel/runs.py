@@ -14,7 +14,7 @@ from ..training.compiling import Sealed
 from ..training.learner import Learner
 from ..training.loop import Outcome
 from ..training.overrides import with_settings
-from ..training.run import Run, curves
+from ..training.run import Origin, Run, curves
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,6 +48,7 @@ class Runs:
     seeds: tuple[int, ...]
     epochs: int  # of the longest run
     _learner: Sealed[Learner]
+    _origin: Origin
 
     def __getitem__(self, index: tuple[int, ...]) -> Run:
         """The run at a position on every axis."""
@@ -59,7 +60,7 @@ class Runs:
         every = Outcome(self.history, self.diverged, self.params, self.state, None)
         run = jax.tree.map(lambda leaf: leaf[tuple(index)], every)
         history = jax.tree.map(lambda leaf: leaf[: learner.epochs], run.history)
-        return Run.of(learner, run._replace(history=history))
+        return Run.of(learner, self._origin, run._replace(history=history))
 
     def to_frame(self) -> "pd.DataFrame":
         """The history as a long table: a row for each rate, setting, seed and epoch."""

@@ -19,9 +19,10 @@ from ..training.learner import Learner
 from ..training.loop import Snapshot
 from ..training.optimizers import Optimizer
 from ..training.overrides import settings_of, with_settings
+from ..training.run import Origin
 from ..training.schedules import Schedule
 from .grid import Grid
-from .program import place
+from .program import Order, place
 from .runs import Runs
 
 
@@ -86,14 +87,14 @@ def sweep(
 
     cells = cells_of({"learning_rate": rates, **axes})
     placed = place((training, held_out), runs=len(splits) * len(cells))
-    found = Grid(job, placed, splits, cells, params).run(splits, cells)
+    like_these = [Order(splits[0], cell) for cell in cells]
+    found = Grid(job, placed, like_these, len(splits), params).run_all(splits, cells)
     shape = len(rates), *map(len, axes.values()), len(seeds)
     found = jax.tree.map(lambda leaf: leaf.reshape(*shape, *leaf.shape[2:]), found)
     named = tuple(rates), {name: tuple(axes[name]) for name in axes}, tuple(map(int, seeds))
     longest = max(axes.get("epochs", [job.learner.epochs]))
-    return Runs(
-        found.params, found.history, found.diverged, found.state, *named, longest, seal(job.learner)
-    )
+    kept = seal(job.learner), Origin.of(params, training)
+    return Runs(found.params, found.history, found.diverged, found.state, *named, longest, *kept)
 
 
 def _listed(name: str, values: Any) -> list[Any]:

@@ -5,11 +5,14 @@ product. A wave is the tiles that one call takes, spread over the devices.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 from jax.sharding import Mesh
 
 from . import devices
+
+T = TypeVar("T")
 
 # On a CPU, more cells in a tile gain nothing once their weights have left the cache.
 _CPU_TILE_BYTES = 1 << 19
@@ -17,6 +20,17 @@ _CPU_TILE_BYTES = 1 << 19
 _CPU_SPARSE_TILE_BYTES = 1 << 22
 # A first guess at optimizer state, gradients and activities; the compiler then gives the truth.
 _COPIES_OF_WEIGHTS = 16
+
+
+class Demand(NamedTuple):
+    """How many runs a program will usually be given at once."""
+
+    splits: int
+    cells: int  # on each split
+
+    def shared_by(self, processes: int) -> "Demand":
+        runs = math.ceil(self.splits * self.cells / processes)
+        return Demand(math.ceil(runs / self.cells), min(self.cells, runs))
 
 
 class Tiling(NamedTuple):
@@ -37,8 +51,12 @@ def _even_part(total: int, most: int) -> int:
     return math.ceil(total / math.ceil(total / max(1, most)))
 
 
-def plan(mesh: Mesh, splits: int, cells: int, weight_bytes: int, is_sparse: bool = False) -> Tiling:
-    cpu = devices.is_cpu(mesh)
+def parts(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [items[first : first + size] for first in range(0, len(items), size)]
+
+
+def plan(mesh: Mesh, demand: Demand, weight_bytes: int, is_sparse: bool = False) -> Tiling:
+    cpu, (splits, cells) = devices.is_cpu(mesh), demand
     # A scan of small steps keeps one core busy, so each core is sent waves of its own.
     threads = max(1, devices.cores() // mesh.size) if cpu else 1
     workers = threads * mesh.size

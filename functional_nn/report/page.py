@@ -35,7 +35,9 @@ _TEMPLATES.filters |= {
 def comparison_page(
     comparison: Comparison, scene: Scene | None, pictures: Mapping[str, Picture]
 ) -> str:
-    best, data, trajectory = comparison.results[0], comparison.data, comparison.trajectory
+    best, data = comparison.results[0], comparison.data
+    replay = comparison.replays.get(best.name)
+    trajectory = replay and replay.trajectory
     assert data is not None
     dense = scene if scene and scene.is_dense else None
     learning = None

@@ -9,13 +9,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from ..comparison.finals import Trajectory
 from ..geometry import Hyperplane
 from ..geometry.outlines import Box
 from ..geometry.views import Frame, frames
 from ..models import Params, Sequential
 from ..objective import Objective
 from ..parallel.devices import in_float64
+from ..parallel.trajectory import Trajectory
 from ..plots import boundary, canvas, style
 from ..plots.points import Points
 from ..sparse.matrices import Matrix
@@ -31,13 +31,13 @@ def slider(scene: Scene, trajectory: Trajectory, confusion: np.ndarray) -> dict[
     """The epochs that are shown, and a view for each of the most confused pairs of classes."""
     history = [
         scene.params(jax.tree.map(lambda leaf, frame=frame: leaf[frame], trajectory.params))
-        for frame in range(len(trajectory.epochs))
+        for frame in range(len(trajectory.steps))
     ]
     pairs = np.transpose(np.triu_indices(len(confusion), 1))
     confused = np.argsort(-(confusion + confusion.T)[*pairs.T], kind="stable")[:_MOST_PAIRS]
     most = _MOST_ROWS // len(confused)
     return {
-        "epochs": list(trajectory.epochs),
+        "epochs": (trajectory.steps / trajectory.steps_an_epoch).round(2).tolist(),
         "size": SIZE.tolist(),
         "views": [_view(scene, history, most, *pair) for pair in pairs[confused].tolist()],
     }

@@ -31,7 +31,7 @@ def _is_linear(objective: Objective, params: Params, x: Array) -> bool:
     return True
 
 
-class _OneLayer(Rule):
+class MarginRule(Rule):
     """`w += rate * gain * y * x` for the rows that are due, which "updates" counts."""
 
     needs_classes = True
@@ -59,21 +59,27 @@ class _OneLayer(Rule):
             )
         return ()
 
-    def grad(
-        self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
-    ) -> Step:
-        scores, pull_back = jax.vjp(lambda weights: objective.scores(weights, batch.x), params)
+    def signal(
+        self, objective: Objective, params: Params, batch: Batch, scores: Array
+    ) -> tuple[Array, Array]:
+        """What stands in for the gradient at the scores, and which rows are due."""
         direction = self.direction(scores, batch.y)
         margin = jnp.sum(direction * scores, axis=-1)
         # Written out, because autodiff of a kinked loss halves or drops the step at a tie.
         due = self.due(scores, batch.y, margin)
         gain = jnp.where(due, self.gain(objective, params, batch, margin), 0)
-        (grads,) = pull_back(-(batch.share * gain)[:, None] * direction)
-        return grads, state, {"updates": jnp.sum(due & (batch.weight > 0))}
+        return -(batch.share * gain)[:, None] * direction, due
+
+    def grad(
+        self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
+    ) -> Step:
+        scores, pull_back = jax.vjp(lambda weights: objective.scores(weights, batch.x), params)
+        signal, due = self.signal(objective, params, batch, scores)
+        return pull_back(signal)[0], state, {"updates": jnp.sum(due & (batch.weight > 0))}
 
 
 @rule_class
-class Perceptron(_OneLayer):
+class Perceptron(MarginRule):
     """`w += rate * y * x` where `y * s <= 0` (Rosenblatt, 1958).
 
     With several classes the error is the one-hot target minus the one-hot prediction.
@@ -118,7 +124,7 @@ class AveragedPerceptron(Perceptron):
 
 
 @rule_class
-class PassiveAggressive(_OneLayer):
+class PassiveAggressive(MarginRule):
     """`w += min(c, hinge / |x|^2) * y * x`: PA-I of Crammer et al. (2006).
 
     The bias counts as an input. With several classes the label's weights and its strongest
@@ -156,7 +162,7 @@ class PassiveAggressive(_OneLayer):
 
 
 @rule_class
-class Hebb(_OneLayer):
+class Hebb(MarginRule):
     """`w += rate * y * x` for every row (Hebb, 1949); with several classes, y is one-hot.
 
     Example:
@@ -174,7 +180,7 @@ class Hebb(_OneLayer):
 
 
 @rule_class
-class AdaTron(_OneLayer):
+class AdaTron(MarginRule):
     """`w -= rate * s * x` on a mistake (Anlauf and Biehl, 1989). It never leaves zero weights.
 
     Example:

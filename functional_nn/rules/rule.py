@@ -170,3 +170,10 @@ def as_rule(rule: RuleLike) -> Rule:
         f"{rule!r} is not a rule. Pass one from functional_nn.rules, such as Perceptron(), or a "
         "function (key, objective, params, batch) -> grads."
     )
+
+
+def predicts_itself(rule: RuleLike | None) -> bool:
+    """Whether a rule has its own way to predict, so that a trained model must keep it."""
+    if rule is None:
+        return False
+    return getattr(as_rule(rule).predict_scores, "__func__", None) is not Rule.predict_scores

@@ -18,7 +18,7 @@ from ..objective import Objective
 from ..parallel.devices import in_float64
 from ..precision import full_precision, local_precision
 from ..rules import Rule, Trained
-from ..rules.rule import RuleLike, RuleState, as_rule
+from ..rules.rule import RuleLike, RuleState, as_rule, predicts_itself
 from ..sparse.matrices import Matrix, as_csr, dense, is_sparse
 from ..sparse.rows import SparseRows, by_rows
 from ..training.compiling import compiled
@@ -57,13 +57,6 @@ def probabilities(scores: np.ndarray) -> np.ndarray:
     if scores.shape[1] == 1:
         scores = np.column_stack([np.zeros(len(scores)), scores])
     return np.exp(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
-
-
-def predicts_itself(rule: RuleLike | None) -> bool:
-    """Whether a rule has its own way to predict, so that a trained model must keep it."""
-    if rule is None:
-        return False
-    return getattr(as_rule(rule).predict_scores, "__func__", None) is not Rule.predict_scores
 
 
 def scores_by(how: tuple[Objective, Any], params: Params, state: RuleState, x: Any) -> Array:

@@ -16,12 +16,12 @@ from ..data import Encoding, Scaling
 from ..errors import InputError
 from ..models import Model, mlp
 from ..objective import Batch
-from ..rules.rule import RuleLike, as_rule
+from ..rules.rule import RuleLike, as_rule, predicts_itself
 from ..training.keys import as_keys, as_words
 from .blueprints import blueprint, built
 from .classifier import Classifier
 from .model_file import FORMAT, named_leaves, probe
-from .network import ACTIVATIONS, outputs_for, predicts_itself, scores_by, without_optimizer
+from .network import ACTIVATIONS, outputs_for, scores_by, without_optimizer
 from .regressor import Regressor
 
 _Arrays = dict[str, np.ndarray]

@@ -14,6 +14,9 @@ from ..objective import Batch
 from ..precision import float_type
 from ..sparse.filled import take
 from ..sparse.rows import SparseRows
+from .spans import scan_part
+
+_LEAST_BLOCKS = 4
 
 
 class Examples(NamedTuple):
@@ -30,33 +33,40 @@ class Subset:
     ids: Any
     # A value even where it is known: with a constant here, two threads' sweeps are a tenth slower.
     rows: Any
-    is_padded: bool = field(default=True, metadata={"static": True})
+    is_padded: bool = field(default=False, metadata={"static": True})  # so much, it pays to skip
 
     @staticmethod
     def of(examples: Examples) -> "Subset":
         """All rows that weigh anything."""
         if examples.weight is None:
             rows = len(examples.x)
-            return Subset(np.arange(rows, dtype=np.int32), np.int32(rows), is_padded=False)
+            return Subset(np.arange(rows, dtype=np.int32), np.int32(rows))
         absent = examples.weight == 0
         return Subset(absent.argsort(stable=True).astype(np.int32), (~absent).sum(dtype=np.int32))
 
     @staticmethod
     def padded(rows: np.ndarray, length: int) -> "Subset":
-        return Subset(np.resize(rows, length).astype(np.int32), np.int32(len(rows)))
+        return Subset(np.resize(rows, length).astype(np.int32), np.int32(len(rows)), True)
 
     @property
     def real(self) -> np.ndarray:
         return self.ids[: self.rows]
 
-    def in_batches(
-        self, size: int, order: Callable[[Array], Array] = lambda same: same
-    ) -> tuple[Array, Array]:
-        """Row numbers, (batches, size), and which of them are real and not padding."""
-        positions = jnp.arange(math.ceil(len(self.ids) / size) * size, dtype=jnp.int32)
-        real = positions < self.rows
-        ids = take(self.ids, order(jnp.where(real, positions, 0)))
-        return ids.reshape(-1, size), real.reshape(-1, size)
+    def map_blocks(self, function: Callable[[Array, Array], Any], length: int, most: int) -> Any:
+        """Stack `function(positions, which are real)` over blocks that cover `length` positions.
+
+        A position past the rows is given as 0, and a block of only those may be left as zeros.
+        """
+        blocks = max(math.ceil(length / most), _LEAST_BLOCKS * self.is_padded)
+        size = math.ceil(length / blocks)
+
+        def of_block(_: None, number: Array) -> tuple[None, Any]:
+            positions = number * size + jnp.arange(size, dtype=jnp.int32)
+            real = positions < self.rows
+            return None, function(jnp.where(real, positions, 0), real)
+
+        filled = (0, jax.lax.div(self.rows + size - 1, np.int32(size))) if self.is_padded else None
+        return scan_part(of_block, None, blocks, filled)[1]
 
 
 class Rescaling(NamedTuple):

@@ -21,7 +21,7 @@ from .examples import Examples, Split
 from .learner import Learner
 from .loop import End, Job, Records, Snapshot, outcome, train
 from .optimizers import LearningRate, Optimizer
-from .run import Run
+from .run import Origin, Run
 from .schedules import Schedule
 from .state import State, restore
 
@@ -92,7 +92,7 @@ def fit(
     with nullcontext() if is_traced(arguments) else local_precision():
         trained = compiled(_train_and_settle, *arguments)
     records, end, settled = trained if is_traced(trained) else jax.device_get(trained)
-    return Run.of(job.learner, outcome(records, end), settled)
+    return Run.of(job.learner, Origin.of(start, training), outcome(records, end), settled)
 
 
 def prepare(

@@ -4,7 +4,6 @@ The device only counts; the host divides. Every further operation on the device 
 compile, and compiling is most of a small job.
 """
 
-import math
 from typing import Any
 
 import chex
@@ -16,6 +15,7 @@ from ..losses import is_labels
 from ..models.model import per_row
 from ..objective import decide
 from ..rules.rule import Info
+from ..sparse.filled import take
 from ..sparse.rows import rows_at_once
 from ..sparse.tracing import sparsely
 from .examples import Examples, Split
@@ -34,8 +34,8 @@ def tally(
     subset = split.held_out
     assert subset is not None
 
-    def evaluate(rows: tuple[Array, Array]) -> tuple[Array, Info]:
-        batch = split.batch(held_out, *rows)
+    def evaluate(positions: Array, real: Array) -> tuple[Array, Info]:
+        batch = split.batch(held_out, take(subset.ids, positions), real)
         scores = sparsely(learner.scores, state, batch.x)
         mean = batch.weight / subset.rows
         sums = {}
@@ -46,15 +46,14 @@ def tally(
         if is_labels(batch.y):
             chex.assert_shape(batch.y, scores.shape[:-1])
             right = jnp.isfinite(scores).all(axis=-1) & (decide(scores) == batch.y)
-            labels = jnp.where(per_row(rows[1], batch.y), batch.y, -1).reshape(-1)
+            labels = jnp.where(per_row(real, batch.y), batch.y, -1).reshape(-1)
             members = jax.nn.one_hot(labels, max(2, scores.shape[-1]))
             counted = jnp.stack([right.reshape(-1), labels >= 0]).astype(members.dtype)
             sums["counts"] = counted @ members
         return scores, sums
 
     length = len(subset.ids)
-    batches = subset.in_batches(math.ceil(length / math.ceil(length / rows_at_once(held_out.x))))
-    scores, sums = jax.lax.map(evaluate, batches)
+    scores, sums = subset.map_blocks(evaluate, length, rows_at_once(held_out.x))
     return jax.lax.collapse(scores, 0, 2)[:length], {n: sums[n].sum(axis=0) for n in sums}
 
 
@@ -63,6 +62,7 @@ def metrics(sums: dict[str, Any]) -> dict[str, Any]:
     found = {name: values for name, values in sums.items() if name != "counts"}
     if "counts" in sums:
         hits, sizes = (sums["counts"][..., row, :].astype(float) for row in (0, 1))
-        found["validation_accuracy"] = hits.sum(-1) / sizes.sum(-1)
-        found["validation_balanced_accuracy"] = (hits / sizes.clip(1)).sum(-1) / (sizes > 0).sum(-1)
+        recalls, classes = hits / sizes.clip(1), (sizes > 0).sum(-1)
+        found["validation_accuracy"] = hits.sum(-1) / sizes.sum(-1).clip(1)
+        found["validation_balanced_accuracy"] = recalls.sum(-1) / classes.clip(1)
     return found

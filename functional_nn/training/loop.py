@@ -22,6 +22,7 @@ from .examples import Examples, Split
 from .held_out import metrics, tally
 from .learner import Learner
 from .optimizers import require_batches_suit
+from .spans import Span, scan_part
 from .state import State
 from .streams import Stream, shuffled
 
@@ -44,8 +45,6 @@ class Job(NamedTuple):
     learner: Learner
     observe: Callable[[Snapshot], Any] | None = None
     scores_only: bool = False  # keep held-out scores, but no losses
-    keeps_weights: bool = True
-    frames: tuple[int, ...] = ()  # the rising epochs, from 1, after which to keep the weights
 
 
 class Records(NamedTuple):
@@ -60,7 +59,6 @@ class End(NamedTuple):
     params: Params  # the weights to predict with
     state: State
     held_out_scores: Any
-    frames: Params
 
 
 class Outcome(NamedTuple):
@@ -69,7 +67,6 @@ class Outcome(NamedTuple):
     params: Params
     state: Any
     held_out_scores: Any
-    frames: Params = None  # the weights after each of the job's `frames`, stacked
 
 
 def batch_size(learner: Learner, split: Split) -> int:
@@ -77,13 +74,15 @@ def batch_size(learner: Learner, split: Split) -> int:
     return min(learner.batch_size or room, room)
 
 
-def begin(learner: Learner, data: Examples, split: Split, start: Any) -> tuple[Learner, State]:
+def begin(
+    learner: Learner, data: Examples, split: Split, start: Any, span: Span | None = None
+) -> tuple[Learner, State]:
     """The learner with its schedule laid out, and its state. `start` is one, weights or None."""
     size = batch_size(learner, split)
     batches = math.ceil(len(split.training.ids) / size)
     # Padding takes no steps, and a resumed run has taken some: either way the schedule must end.
     taken = start.step if isinstance(start, State) else 0
-    last_step = taken + learner.epochs * -(-split.training.rows // size)
+    last_step = taken + (span or learner).epochs * -(-split.training.rows // size)
     learner = learner.lasting(learner.epochs * batches, learner.epochs * batches / last_step)
     if not isinstance(start, State):
         start = sparsely(learner.init, split.seed, split.sample(data, size), start)
@@ -92,66 +91,107 @@ def begin(learner: Learner, data: Examples, split: Split, start: Any) -> tuple[L
 
 
 def train(
-    job: Job, data: Examples, held_out: Examples | None, split: Split, start: Any
+    job: Job,
+    data: Examples,
+    held_out: Examples | None,
+    split: Split,
+    start: Any,
+    span: Span | None = None,
+    paused: State | None = None,
 ) -> tuple[Records, End]:
-    """Pure, so `jit`, `vmap` and `grad` pass through it."""
+    """Pure, so `jit`, `vmap` and `grad` pass through it.
+
+    With a `span`, it takes those steps alone, going on from `paused` unless the first is step 0.
+    The learner's epochs are then only the room for records, and `grad` no longer passes.
+    """
     data, held_out = split.prepared(data), held_out and split.prepared(held_out)
-    learner, state = begin(job.learner, data, split, start)
+    learner, state = begin(job.learner, data, split, start, span)
+    part = None
+    if span is not None:
+        state = _resumed(state, paused, span)
+        part = span.finished_epochs[0], -(-span.last // span.steps_an_epoch)
 
     @jax.jit  # traced once, for the shape of the scores and for the loop
-    def score(state: State) -> tuple[Any, Info]:
-        if held_out is None:
+    def score(state: State, is_due: Any) -> tuple[Any, Info]:
+        if held_out is None or split.held_out is None:
             return None, {}
-        scores, sums = tally(learner, state, held_out, split, with_loss=not job.scores_only)
+        due = split._replace(held_out=replace(split.held_out, rows=split.held_out.rows * is_due))
+        scores, sums = tally(learner, state, held_out, due, with_loss=not job.scores_only)
         return scores if job.scores_only else None, sums
 
-    def epoch(end: End, _: None) -> tuple[End, Records]:
-        state, totals = _train_epoch(learner, data, split, end.state, not job.scores_only)
-        scores, sums = score(state)
-        frames = _with_frame(end.frames, job.frames, state.epoch, learner.readout(state))
-        observed = _observed(job, learner, state, data, split)
-        return End(None, state, scores, frames), Records(totals, sums, observed)
+    @jax.jit
+    def observe(state: State) -> Any:
+        return _observed(job, learner, state, data, split)
 
-    unscored = optax.tree.zeros_like(score.eval_shape(state)[0])
-    blank = _blank_frames(len(job.frames), state.params) if job.frames else None
-    end, records = jax.lax.scan(epoch, End(None, state, unscored, blank), length=learner.epochs)
+    def epoch(end: End, number: Array) -> tuple[End, Records]:
+        steps, is_finished = (None, True) if span is None else _within_epoch(span, number)
+        state, totals = _train_epoch(learner, data, split, end.state, steps, not job.scores_only)
+        scores, sums = score(state, is_finished)
+        if span is None or job.observe is None:
+            observed = observe(state)
+        else:
+            blank = optax.tree.zeros_like(observe.eval_shape(state))
+            observed = jax.lax.cond(span.observes & is_finished, observe, lambda _: blank, state)
+        return End(None, state, scores), Records(totals, sums, observed)
+
+    unscored = optax.tree.zeros_like(score.eval_shape(state, True)[0])
+    end, records = scan_part(epoch, End(None, state, unscored), learner.epochs, part)
     return records, end._replace(params=learner.readout(end.state))
 
 
-def _blank_frames(count: int, params: Params) -> Params:
-    return jax.tree.map(lambda leaf: jnp.zeros((count, *leaf.shape), leaf.dtype), params)
+def _resumed(start: State, paused: State | None, span: Span) -> State:
+    """The counters come from the span, so that runs which are mapped together share batches."""
+    return replace(
+        optax.tree.where(span.first > 0, paused, start),
+        seed=start.seed,
+        step=start.step + span.first,
+        epoch=start.epoch + span.finished_epochs[0],
+    )
 
 
-def _with_frame(frames: Params, epochs: tuple[int, ...], epoch: Array, params: Params) -> Params:
-    """A frame is overwritten at every epoch up to its own."""
-    if not epochs:
-        return None
-    place = jnp.sum(jnp.array(epochs) < epoch)
-    return jax.tree.map(lambda kept, now: kept.at[place].set(now), frames, params)
+def _within_epoch(span: Span, number: Array) -> tuple[tuple[Array, Array], Array]:
+    """The range of this epoch's steps that lie in the span, and whether it ends with them."""
+    before, steps = number * span.steps_an_epoch, span.steps_an_epoch
+    first, last = jnp.maximum(span.first - before, 0), jnp.minimum(span.last - before, steps)
+    return (first, last), last == steps
+
+
+def positions_at(learner: Learner, split: Split, state: State, positions: Array) -> Array:
+    """Which of the training rows come at these positions of the state's epoch."""
+    subset = split.training
+    if not learner.shuffle or batch_size(learner, split) == len(subset.ids):
+        return positions
+    return shuffled(positions, jnp.asarray(subset.rows), state.seed, state.epoch)
 
 
 def _train_epoch(
-    learner: Learner, data: Examples, split: Split, state: State, counting: bool
+    learner: Learner,
+    data: Examples,
+    split: Split,
+    state: State,
+    steps: tuple[Array, Array] | None,
+    counting: bool,
 ) -> tuple[State, Info]:
     subset, size = split.training, batch_size(learner, split)
+    batches = math.ceil(len(subset.ids) / size)
+    length = batches * size
 
-    def order(positions: Array) -> Array:
-        if not learner.shuffle or size == len(subset.ids):
-            return positions
-        return shuffled(positions, jnp.asarray(subset.rows), state.seed, state.epoch)
+    def rows_at(positions: Array, real: Array) -> Array:
+        return take(subset.ids, positions_at(learner, split, state, positions))
 
-    ids, real = subset.in_batches(size, order)
-    # Each fold stops after its own rows. A loop of unknown length has no gradient, though, so
-    # where weights decide the number of rows, it runs on and skips the empty batches.
-    skips = data.weight is not None
-    steps = -(-subset.rows // size) if subset.is_padded and not skips else len(ids)
+    ids = subset.map_blocks(rows_at, length, length).reshape(-1)[:length].reshape(batches, size)
+    # A loop of unknown length has no gradient, so where weights decide the number of rows, it runs
+    # on and skips the empty batches.
+    skips = steps is None and data.weight is not None
     step = learner.step_unless_empty if skips else learner.step
 
     @jax.jit  # traced once, for the shapes of its counts and for the loop
     def advance(state: State, index: Array) -> tuple[State, Info]:
+        real = index * size + jnp.arange(size) < subset.rows
         # Only the last batch has padding, and a batch of one never has.
-        present = take(real, index) if size > 1 or skips else jnp.ones(1, bool)
-        batch = split.batch(data, take(ids, index), present)
+        batch = split.batch(
+            data, take(ids, index), real if size > 1 or skips else jnp.ones(1, bool)
+        )
         after, info = sparsely(step, state, batch)
         if "loss" in info:
             info["loss"] *= batch.rows / subset.rows
@@ -161,8 +201,9 @@ def _train_epoch(
         state, info = advance(carry[0], index)
         return state, optax.tree.add(carry[1], info)
 
-    zeros = optax.tree.zeros_like(advance.eval_shape(state, 0)[1])
-    after, totals = jax.lax.fori_loop(0, steps, add, (state, zeros))
+    first, last = steps or (0, batches)
+    zeros = optax.tree.zeros_like(advance.eval_shape(state, first)[1])
+    after, totals = jax.lax.fori_loop(first, last, add, (state, zeros))
     return replace(after, epoch=state.epoch + 1), totals
 
 

@@ -1,7 +1,8 @@
 """What `fit` gives back."""
 
+import zlib
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
@@ -11,12 +12,15 @@ from ..models import Params
 from ..sparse.rows import by_rows
 from .checks import given_to_model, new_rows
 from .compiling import Sealed, compiled, is_traced, seal
+from .examples import Examples
 from .learner import Learner
 from .loop import Outcome
 from .state import State
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_CHECKED_ROWS = 256
 
 
 def curves(history: dict[str, Any], axes: int) -> dict[str, np.ndarray]:
@@ -33,6 +37,21 @@ def _answers(how: tuple[Any, Learner], state: State, x: Any) -> Any:
     return by_rows(lambda rows: method(learner, state, rows), x)
 
 
+class Origin(NamedTuple):
+    """What it takes, beside the learner and the data, to train a run again."""
+
+    start: Any  # the weights or the state that it was given, if any
+    checksum: Any  # of a sample of the training data, unless they were traced
+
+    @staticmethod
+    def of(start: Any, data: Examples) -> "Origin":
+        if is_traced(data):
+            return Origin(start, None)
+        arrays = map(np.asarray, jax.tree.leaves(data))
+        sample = b"".join(a[:: 1 + len(a) // _CHECKED_ROWS].tobytes() for a in arrays)
+        return Origin(start, np.uint32(zlib.crc32(sample, len(data.x))))
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, repr=False)
 class Run:
@@ -44,16 +63,18 @@ class Run:
     converged: Any  # None for a rule that does not count its updates
     state: State
     _learner: Sealed[Learner]  # sealed, so that a transformed function can return the whole run
+    _origin: Origin
 
     @staticmethod
-    def of(learner: Learner, result: Outcome, settled: Any = None) -> "Run":
+    def of(learner: Learner, origin: Origin, result: Outcome, settled: Any = None) -> "Run":
         diverged, converged = (
             result.diverged,
             None if settled is None else settled & ~result.diverged,
         )
         if not is_traced(result):
             diverged, converged = jax.tree.map(bool, (diverged, converged))
-        return Run(result.params, result.history, diverged, converged, result.state, seal(learner))
+        kept = result.state, seal(learner), origin
+        return Run(result.params, result.history, diverged, converged, *kept)
 
     def predict(self, x: Any) -> Any:
         """Each row's class, or its value in a regression. A row with a NaN gets -1, or NaN."""
@@ -63,7 +84,7 @@ class Run:
         """The raw scores that `predict` decides from, (rows, outputs)."""
         return self._answer(Learner.scores, x)
 
-    def _require_one(self) -> None:
+    def require_one(self) -> None:
         """A layer would take the mapped axis for one of its own, and answer without an error."""
         if np.ndim(self.state.step):
             raise InputError(
@@ -72,7 +93,7 @@ class Run:
             )
 
     def _answer(self, method: Any, x: Any) -> Any:
-        self._require_one()
+        self.require_one()
         x = new_rows(x)
         with given_to_model(x):
             found = compiled(_answers, (method, self._learner.open()), self.state, x)
@@ -82,7 +103,7 @@ class Run:
         """The history, a row per epoch."""
         import pandas as pd
 
-        self._require_one()
+        self.require_one()
         last, epochs = int(self.state.epoch), self._learner.open().epochs
         index = pd.RangeIndex(last - epochs + 1, last + 1, name="epoch")
         return pd.DataFrame(curves(self.history, 1), index)

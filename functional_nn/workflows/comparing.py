@@ -41,6 +41,7 @@ def compare(
     seeds: int | None = None,
     tune: Any = None,
     budget: int | None = None,
+    race: bool | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
     learning_rates: Sequence[float] | None = None,
@@ -76,6 +77,7 @@ def compare(
         tune: more settings to search, as `{"rule.nudge": [0.1, 1.0]}`, for each method that has
             them; or "all" for those that the rules and optimizers declare.
         budget: how many settings each method may try; by default the largest grid's, up to 32.
+        race: whether to stop poor settings early; by default for networks whose runs are long.
         learning_rates: to choose from; by default eight that suit the optimizer, and more past a
             chosen edge.
         schedule: "constant", or "cosine" with a warm-up.
