@@ -62,8 +62,8 @@ def test_a_saved_model_predicts_as_its_run_does(name, tmp_path):
 @pytest.mark.parametrize("name", [name for name in RULES if RULES[name].rule.tunable])
 def test_tuning_all_reaches_every_value_that_a_rule_declares(name):
     experiment = checked(Y, rules=name, tune="all", **model_for(name))
-    (trainer,) = experiment._trainers.values()
-    tried = [with_settings(trainer.setup.learner, cell).rule for cell in trainer.cells]
+    (trainer,) = experiment._trainers
+    tried = [with_settings(trainer.team.learner, cell).rule for cell in trainer.team.cells[name]]
     for setting, values in RULES[name].rule.tunable.items():
         assert {getattr(rule, setting) for rule in tried} == set(values)
 

@@ -141,7 +141,7 @@ def task_of(x, y, metric, shape):
     rows = np.arange(len(y))
     cutter = Shuffled(y, rows)
     folds = [cutter.fold(*cutter.cuts(rows, 5, np.random.default_rng(0))[0], RANDOM)]
-    how = {"numeric": np.ones(x.shape[1], bool), "shape": shape, "batch_size": 8, "seed": 0}
+    how = {"numeric": np.ones(x.shape[1], bool), "shape": shape, "seed": 0}
     return Task(x, y, y.max() + 1, metric, folds, known=rows, **how)
 
 

@@ -36,12 +36,12 @@ def out(first, tmp_path):
 
 @pytest.fixture
 def trained(monkeypatch):
-    """How many runs each call to the device had."""
+    """How many runs each call to the device began."""
     counts, run = [], Program.run
 
-    def counting(self, splits, cells, advance):
-        counts.append(len(splits) * len(cells[0]))
-        return run(self, splits, cells, advance)
+    def counting(self, orders, *others):
+        counts.append(sum(order.span.first == 0 < order.span.last for order in orders))
+        return run(self, orders, *others)
 
     monkeypatch.setattr(Program, "run", counting)
     return counts
@@ -66,7 +66,7 @@ def test_one_more_seed_trains_only_that(first, out, trained):
 def test_one_more_method_trains_only_that_and_the_others_stay(first, out, trained):
     model = (out / "model.safetensors").read_bytes()
     grown = fnn.compare("iris", rules=[fnn.Method("idle", rule=scaled_by(0))], out=out, **HOW)
-    assert sum(trained) == 3 * (2 + 2)
+    assert sum(trained) == 3 * (2 + 2) + 1
     assert [result.name for result in grown.results] == ["rule", "hebb", "idle"]
     assert grown.results[0].to_json() == first[0].results[0].to_json()
     assert (out / "model.safetensors").read_bytes() == model

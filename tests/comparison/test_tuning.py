@@ -29,7 +29,7 @@ class Signed(fnn.rules.Rule):
 
 def cells(**options):
     experiment = Experiment(fnn.data.load("iris"), Plan.checked(**options))
-    return {name: trainer.cells for name, trainer in experiment._trainers.items()}
+    return {name: trainer.team.cells[name] for name, trainer in experiment._trainer_of.items()}
 
 
 def test_the_output_shows_what_was_chosen_and_how_much_it_mattered():
@@ -113,7 +113,7 @@ def test_a_grid_grows_past_a_chosen_edge():
     def faint(rate):
         return optax.sgd(rate / 3000)
 
-    how = {"rules": "logistic", "repeats": 1, "epochs": 10, "seeds": 1}
+    how = {"rules": "logistic", "repeats": 1, "epochs": 10, "seeds": 1, "metric": "log-loss"}
     (found,) = fnn.compare("iris", optimizers=[faint], **how).results
     assert found.rates[7:12].tolist() == [0.3, 1, 3, 10, 30]
     assert found.rate > 300

@@ -66,19 +66,16 @@ def test_two_processes_of_unequal_devices_give_the_one_process_results(tmp_path,
             np.testing.assert_allclose(found, wanted, rtol=1e-10)
 
 
-@given(st.integers(2, 9), st.integers(1, 7), st.integers(1, 7))
-def test_shares_join_into_the_grid_whatever_its_size(count, splits, rates):
+@given(st.integers(2, 9), st.integers(1, 50))
+def test_the_processes_parts_join_into_the_whole_whatever_its_size(count, runs):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(jax, "process_count", lambda: count)
         parts = []
         for index in range(count):
             patch.setattr(jax, "process_index", lambda index=index: index)
-            share = processes.Share(splits, rates)
-            taken, cells = share.part(range(splits), range(0, 10 * rates, 10))
-            parts.append(np.add.outer(cells, taken))
+            parts.append(np.array(processes.own_part(range(runs))))
         patch.setattr(processes, "gather", lambda part: np.stack(parts))
-        joined = share.joined(parts[-1])
-    np.testing.assert_array_equal(joined, np.add.outer(10 * np.arange(rates), np.arange(splits)))
+        np.testing.assert_array_equal(processes.joined(parts[-1], runs), np.arange(runs))
 
 
 @pytest.mark.parametrize(("asked", "lowered"), [(None, "HIGHEST"), ("tensorfloat32", "HIGH")])

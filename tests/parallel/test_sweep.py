@@ -42,9 +42,9 @@ def test_a_grid_too_large_for_memory_shrinks_its_waves(monkeypatch):
     objective, budget, needs = fnn.Objective(fnn.mlp(64, 1)), 8 << 20, []
     run_wave = program.Program._run_wave
 
-    def measured(self, tiles):
+    def measured(self, *arguments):
         needs.append(self.bytes_needed())
-        return run_wave(self, tiles)
+        return run_wave(self, *arguments)
 
     monkeypatch.setattr(program.Program, "_run_wave", measured)
     monkeypatch.setattr(devices, "cores", lambda: 2)
@@ -59,8 +59,8 @@ def test_a_grid_too_large_for_memory_shrinks_its_waves(monkeypatch):
 def test_an_accelerator_gets_the_whole_grid_in_one_wave_if_it_fits(monkeypatch):
     monkeypatch.setattr(devices, "is_cpu", lambda mesh: False)
     mesh = devices.local_mesh(1)
-    assert tiling.plan(mesh, splits=50, cells=8, weight_bytes=1000) == (8, 50, 1)
-    large = tiling.plan(mesh, splits=50, cells=8, weight_bytes=10**7)
+    assert tiling.plan(mesh, tiling.Demand(50, 8), weight_bytes=1000) == (8, 50, 1)
+    large = tiling.plan(mesh, tiling.Demand(50, 8), weight_bytes=10**7)
     assert large.cells * large.tiles * 10**7 < devices.memory_budget(mesh)
 
 

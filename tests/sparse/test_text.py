@@ -91,7 +91,7 @@ def test_beside_other_columns_text_is_left_out_until_it_is_named():
 def training_and_test_rows(data):
     """Of the first fold, as its model sees them."""
     experiment = Experiment(data, Plan.checked(rules="logistic", repeats=1))
-    task, form = experiment._task, experiment._trainers["logistic"].setup.form
+    task, form = experiment._task, experiment._setups["logistic"].form
     split = task.split(form, 0, None, 0)
     examples = split.prepared(Examples(*task.examples(form)))
     batches = (split.batch(examples, rows, rows >= 0).x for rows in task.cut(0, None))
