@@ -30,6 +30,8 @@ class Dataset:
         dropped: each column that was left out, with the reason.
         gaps: the number of gaps in each column that has any, among the training rows.
         notices: what was guessed or left out, in sentences.
+        lines: the line of its file on which each row starts, or its row in a sheet. Where the
+            source has neither, its position from 1. A test table's rows have that table's lines.
         is_images: whether the features are the pixels of pictures.
         groups: who or what each row measures, as numbers from 0, if that is known.
         group_column: the column that `groups` came from, unless they were given as an array.
@@ -51,6 +53,7 @@ class Dataset:
     dropped: dict[str, str]
     gaps: dict[str, int]
     notices: tuple[str, ...]
+    lines: np.ndarray
     is_images: bool = False
     groups: np.ndarray | None = None
     group_column: str | None = None
@@ -92,8 +95,8 @@ class Dataset:
         if names and groups is not None:
             names = replace(names, names=names.names[: groups.max() + 1])
         times = None if self.times is None else self.times[rows]
-        x, y = self.x[rows], self.y[rows]
-        return replace(self, x=x, y=y, groups=groups, group_names=names, times=times, test_rows=0)
+        part = {"x": self.x[rows], "y": self.y[rows], "lines": self.lines[rows]}
+        return replace(self, **part, groups=groups, group_names=names, times=times, test_rows=0)
 
     def pooled(self) -> Self:
         """All the rows, with none set apart for testing. The encoding stays the training rows'."""

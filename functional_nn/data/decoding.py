@@ -37,7 +37,7 @@ def as_table(data: Dataset) -> Table:
         data.source,
         list(columns),
         list(columns.values()),
-        np.arange(1, len(data.y) + 1),
+        data.lines,
         target=len(columns) - 1,
         is_matrix=True,
         is_sparse=is_sparse(data.x),

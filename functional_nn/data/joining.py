@@ -104,7 +104,8 @@ def with_test(
     both = f"{training.source} with {table.source}"
     x = _stacked(both, training.x, rows.x if labelled.all() else rows.x[labelled], room)
     y = np.concatenate([training.y, rows.y[labelled]])
-    joined = replace(training, x=x, y=y, test_rows=count)
+    lines = np.concatenate([training.lines, table.row_numbers])
+    joined = replace(training, x=x, y=y, lines=lines, test_rows=count)
     if training.times is not None:
         joined = replace(joined, times=np.concatenate([training.times, times[labelled]]))
     if training.groups is not None and training.group_names:

@@ -137,6 +137,7 @@ def _learn(
         dropped,
         gaps={table.names[i]: n for i, column in used.items() if (n := _gaps(column))},
         notices=(*table.notices, *_column_notices(table, used), *_dropped_notices(dropped)),
+        lines=table.row_numbers,
         is_images=table.is_images,
         groups=groups.codes if groups else None,
         group_column=table.names[groups.index] if groups and groups.index is not None else None,

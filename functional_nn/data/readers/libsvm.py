@@ -2,7 +2,9 @@
 
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+import numpy as np
 
 from functional_nn.data.readers.arrays import read_x, with_labels
 from functional_nn.data.table import Table
@@ -35,9 +37,7 @@ def read_libsvm(lines: Iterable[str], source: str) -> Table:
     try:
         x, y = load_svmlight_file(content, zero_based=True)
     except (ValueError, OverflowError) as error:
-        content.seek(0)
-        rows = enumerate((line.decode().partition("#")[0] for line in content), 1)
-        faulty = ((f", line {n}", r) for n, r in rows if r.strip() and not _LINE.fullmatch(r))
+        faulty = ((f", line {n}", r) for n, r in _rows(content) if not _LINE.fullmatch(r))
         line, row = next(faulty, ("", ""))
         if _MULTI_LABEL.fullmatch(row):
             raise InputError(
@@ -53,4 +53,12 @@ def read_libsvm(lines: Iterable[str], source: str) -> Table:
     table = read_x(x[:, first:], source)
     table.names = [f"x{index}" for index in range(first, x.shape[1])]
     table.is_sparse = True
+    table.row_numbers, table.row_noun = np.array([number for number, _ in _rows(content)]), "line"
     return with_labels(table, y, "label")
+
+
+def _rows(content: io.BytesIO) -> Iterator[tuple[int, str]]:
+    """Each line that is neither empty nor a comment, with its number."""
+    content.seek(0)
+    rows = enumerate((line.decode().partition("#")[0] for line in content), 1)
+    return ((number, row) for number, row in rows if row.strip())
