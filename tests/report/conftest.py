@@ -13,6 +13,7 @@ from functional_nn.comparison.finals import Trajectory
 from functional_nn.data import Scaling, load
 from functional_nn.report import comparison_files
 from functional_nn.trained.classifier import Classifier
+from tests.report import browsers
 
 QUICK = {"folds": 2, "repeats": 1, "batch_size": 16}
 
@@ -101,3 +102,29 @@ def wandering(two):
         )
 
     return make
+
+
+@pytest.fixture(scope="session", params=["chromium", "firefox"])
+def browser(request):
+    """Each browser in turn. A test of one alone: `parametrize("browser", [...], indirect=True)`."""
+    started = browsers.start(request.param)
+    yield started
+    started.driver.quit()
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Open a folder's report. It must log nothing, and ask for nothing but itself."""
+
+    def open_report(files, **view):
+        path = tmp_path / "report.html"
+        path.write_bytes(files["report.html"])
+        browser.view(**view)
+        browser.driver.get(path.as_uri())
+        assert browser.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
+        return browser
+
+    browser.logged.clear()
+    yield open_report
+    assert browser.evaluate("performance.getEntriesByType('resource').map((r) => r.name)") == []
+    assert browser.logged == []
