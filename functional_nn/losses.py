@@ -95,6 +95,15 @@ def margin_direction(scores: ArrayLike, y: ArrayLike) -> Array:
     return wanted - _targets(scores, rival)
 
 
+@jax.custom_jvp
+def _softplus(x: Array) -> Array:
+    return jax.nn.softplus(x)
+
+
+# JAX's own slope takes a logarithm, which on a CPU is not vectorised.
+_softplus.defjvps(lambda tangent, _, x: tangent * jax.nn.sigmoid(x))
+
+
 def cross_entropy(scores: ArrayLike, y: ArrayLike) -> Array:
     """Minus the log probability of the target: by sigmoid for one output, else by softmax.
 
@@ -115,8 +124,8 @@ def cross_entropy(scores: ArrayLike, y: ArrayLike) -> Array:
         # A class that is ruled out has a log probability of -inf, and 0 * inf is NaN.
         return -jnp.sum(targets * jnp.where(targets == 0, 0, jax.nn.log_softmax(scores)), axis=-1)
     if is_labels(y):
-        return jax.nn.softplus((1 - 2 * targets) * scores)[..., 0]
-    return (targets * jax.nn.softplus(-scores) + (1 - targets) * jax.nn.softplus(scores))[..., 0]
+        return _softplus((1 - 2 * targets) * scores)[..., 0]
+    return (targets * _softplus(-scores) + (1 - targets) * _softplus(scores))[..., 0]
 
 
 logistic = cross_entropy

@@ -19,7 +19,7 @@ from .teams import Team
 # get a program of their own, and do not fill up the tiles of the one that tunes.
 _OWN_PROGRAM_WORK = 1e9
 # Where one program serves both, wider tiles waste more in testing than they save in tuning.
-_SHARED_TILE = 16
+_SHARED_TILE = 24
 
 
 class Programs:

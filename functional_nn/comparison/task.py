@@ -143,7 +143,9 @@ class Task:
         y = self.targets.stored() if self.metric is R2 else self.y.astype(np.int32)
         if self.is_sparse:
             # A user's splitter may draw rows with replacement.
-            repeats = max(int(np.bincount(rows).max(initial=1)) for cut in self._cuts for rows in cut)
+            repeats = max(
+                int(np.bincount(rows).max(initial=1)) for cut in self._cuts for rows in cut
+            )
             return place(Examples(self.inputs.stored_sparse(repeats), y))
         x = self.x.astype(np.int32) if form.as_ids else self.inputs.stored()
         arrays = [form.holding(x), y]

@@ -29,7 +29,6 @@ Data = tuple[Examples, Examples | None]  # to train on, and to hold out
 Cell = Mapping[str, Any]  # a value for each of some settings
 
 _SHARED, _DIVIDED = PartitionSpec(), PartitionSpec(devices.AXIS)
-# XLA would share each small gather of a sparse step among the cores, which doubles its cost.
 _UNSHARED_KERNELS: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
@@ -100,7 +99,6 @@ class Program:
         self._job, self._data, self._trace_floats = job, data, trace_floats
         self._shared = jax.tree.leaves(data)[0].sharding
         self._mesh, self._names = self._shared.mesh, list(like.cell)
-        self._is_sparse = isinstance(data[0].x, SparseRows)
         self._start_of: Callable[[Any], Any] = lambda seed: as_words(start)
         example, like_start = np.zeros(data[0].x.shape[1:], data[0].x.dtype), as_words(start)
         with sealed(job), sealed(job.learner.objective.model, trace_floats) as model:
@@ -118,7 +116,7 @@ class Program:
                 self._unpaused = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), state)
             weights = jax.tree.leaves(drawing.out_info)
             size = sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in weights)
-            self._trace(tiling.plan(self._mesh, demand, size, self._is_sparse))
+            self._trace(tiling.plan(self._mesh, demand, size, isinstance(data[0].x, SparseRows)))
 
     def _trace(self, chosen: tiling.Tiling) -> None:
         self.tiling, self._wave_size = chosen, chosen.tiles * self._mesh.size
@@ -143,7 +141,9 @@ class Program:
         return digest.hexdigest()
 
     def compile(self) -> None:
-        self._compiled = self._lowered.compile(_UNSHARED_KERNELS if self._is_sparse else None)
+        self._compiled = self._lowered.compile(
+            None if self.tiling.shares_kernels else _UNSHARED_KERNELS
+        )
 
     def bytes_needed(self) -> int:
         """On each device, for all the waves under way, beside the data."""

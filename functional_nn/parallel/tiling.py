@@ -37,6 +37,7 @@ class Tiling(NamedTuple):
     cells: int  # in a tile
     tiles: int  # on one device, in one wave
     threads: int  # waves under way at once
+    shares_kernels: bool = True  # whether XLA may divide one operation among a CPU's cores
 
     def shrunk(self, factor: float) -> "Tiling":
         """One that takes about `factor` times less memory, or this one if none is smaller."""
@@ -65,6 +66,8 @@ def plan(mesh: Mesh, demand: Demand, weight_bytes: int, is_sparse: bool = False)
     runs = room // max(1, weight_bytes)
     block = _even_part(cells, min(runs, math.ceil(cells / math.ceil(workers / splits))))
     if cpu:  # whose batched products are several times slower than plain ones
-        return Tiling(block, 1, threads)
+        # Sharing costs more than it gives if every core has a wave, or a step is a few gathers.
+        is_busy = splits * math.ceil(cells / block) >= workers
+        return Tiling(block, 1, threads, shares_kernels=not (is_busy or is_sparse))
     tiles = math.ceil(splits * math.ceil(cells / block) / workers)
     return Tiling(block, _even_part(tiles, runs // block), threads)

@@ -14,7 +14,7 @@ from ..objective import Batch
 from ..precision import float_type
 from ..sparse.filled import take
 from ..sparse.rows import SparseRows
-from .spans import scan_part
+from .spans import parts_in, scan_part
 
 _LEAST_BLOCKS = 4
 
@@ -65,7 +65,7 @@ class Subset:
             real = positions < self.rows
             return None, function(jnp.where(real, positions, 0), real)
 
-        filled = (0, jax.lax.div(self.rows + size - 1, np.int32(size))) if self.is_padded else None
+        filled = (0, parts_in(self.rows, size)) if self.is_padded else None
         return scan_part(of_block, None, blocks, filled)[1]
 
 

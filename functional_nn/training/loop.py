@@ -22,7 +22,7 @@ from .examples import Examples, Split
 from .held_out import metrics, tally
 from .learner import Learner
 from .optimizers import require_batches_suit
-from .spans import Span, scan_part
+from .spans import Span, parts_in, scan_part
 from .state import State
 from .streams import Stream, shuffled
 
@@ -108,8 +108,11 @@ def train(
     learner, state = begin(job.learner, data, split, start, span)
     part = None
     if span is not None:
-        state = _resumed(state, paused, span)
-        part = span.finished_epochs[0], -(-span.last // span.steps_an_epoch)
+        part = (
+            jax.lax.div(span.first, span.steps_an_epoch),
+            parts_in(span.last, span.steps_an_epoch),
+        )
+        state = _resumed(state, paused, span.first, part[0])
 
     @jax.jit  # traced once, for the shape of the scores and for the loop
     def score(state: State, is_due: Any) -> tuple[Any, Info]:
@@ -139,13 +142,13 @@ def train(
     return records, end._replace(params=learner.readout(end.state))
 
 
-def _resumed(start: State, paused: State | None, span: Span) -> State:
+def _resumed(start: State, paused: State | None, steps: Array, epochs: Array) -> State:
     """The counters come from the span, so that runs which are mapped together share batches."""
     return replace(
-        optax.tree.where(span.first > 0, paused, start),
+        optax.tree.where(steps > 0, paused, start),
         seed=start.seed,
-        step=start.step + span.first,
-        epoch=start.epoch + span.finished_epochs[0],
+        step=start.step + steps,
+        epoch=start.epoch + epochs,
     )
 
 

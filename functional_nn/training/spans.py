@@ -1,6 +1,7 @@
 """Loops whose length is a value, so that one program serves every length and can pause."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -25,9 +26,37 @@ class Span(NamedTuple):
         return Span(0, epochs * steps, epochs, steps, observes)
 
     @property
-    def finished_epochs(self) -> tuple[Any, Any]:
-        """The range of those that end within the span."""
+    def finished_epochs(self) -> tuple[int, int]:
+        """The range of those that end within the span, if that is not traced."""
         return self.first // self.steps_an_epoch, self.last // self.steps_an_epoch
+
+
+def parts_in(count: Any, size: Any) -> Array:
+    """How many parts of this size hold `count`. `//` would compile kernels for negative numbers."""
+    return jax.lax.div(jnp.int32(count + size - 1), jnp.int32(size))
+
+
+def _put(stack: Array, item: Array, index: Array, axis: int = 0) -> Array:
+    """`stack` with `item` at `index`. JAX alone would map this as a scatter, of many kernels."""
+
+    def plainly(stack: Array, item: Array, index: Array) -> Array:
+        return jax.lax.dynamic_update_index_in_dim(
+            stack, item, index, axis, allow_negative_indices=False
+        )
+
+    put = jax.custom_batching.custom_vmap(plainly)
+
+    @put.def_vmap
+    def mapped(size: int, is_mapped: list[bool], *arguments: Array) -> tuple[Array, bool]:
+        stack, item, index = (
+            a if has_axis else jnp.broadcast_to(a, (size, *a.shape))
+            for a, has_axis in zip(arguments, is_mapped, strict=True)
+        )
+        if is_mapped[2]:
+            return jax.vmap(plainly)(stack, item, index), True
+        return _put(stack, item, arguments[2], axis + 1), True
+
+    return put(stack, item, index)
 
 
 def scan_part(
@@ -42,13 +71,8 @@ def scan_part(
     traced_once = jax.jit(body)
 
     def fill(index: Array, filled: tuple[T, Any]) -> tuple[T, Any]:
-        def put(stack: Array, one: Array) -> Array:
-            return jax.lax.dynamic_update_index_in_dim(
-                stack, one, index, 0, allow_negative_indices=False
-            )
-
         carry, output = traced_once(filled[0], index)
-        return carry, jax.tree.map(put, filled[1], output)
+        return carry, jax.tree.map(partial(_put, index=index), filled[1], output)
 
     first, last = (jnp.asarray(end, jnp.int32) for end in part)
     like = traced_once.eval_shape(carry, first)[1]

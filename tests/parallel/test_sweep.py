@@ -59,7 +59,7 @@ def test_a_grid_too_large_for_memory_shrinks_its_waves(monkeypatch):
 def test_an_accelerator_gets_the_whole_grid_in_one_wave_if_it_fits(monkeypatch):
     monkeypatch.setattr(devices, "is_cpu", lambda mesh: False)
     mesh = devices.local_mesh(1)
-    assert tiling.plan(mesh, tiling.Demand(50, 8), weight_bytes=1000) == (8, 50, 1)
+    assert tiling.plan(mesh, tiling.Demand(50, 8), weight_bytes=1000)[:3] == (8, 50, 1)
     large = tiling.plan(mesh, tiling.Demand(50, 8), weight_bytes=10**7)
     assert large.cells * large.tiles * 10**7 < devices.memory_budget(mesh)
 
