@@ -1,5 +1,7 @@
 """The `functional-nn` command. Commands import what they need when run, so `--help` is quick."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -26,6 +28,7 @@ for command in (compare, benchmark, separate, predict, rules):
     app.command()(command)
 
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 @app.callback()
@@ -36,6 +39,10 @@ def _prepare_output() -> None:
 
 
 def main() -> None:
+    # Importing and tracing make a million objects that stay, and searching them for cycles again
+    # and again, and at the exit, would take a tenth of a short job.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="functional-nn")
     except InputError as error:

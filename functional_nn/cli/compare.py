@@ -1,6 +1,7 @@
 """`functional-nn compare`."""
 
-from typing import Annotated, Any
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Annotated, Any
 
 from ..errors import InputError
 from . import terminal
@@ -19,6 +20,9 @@ from .arguments import (
     text,
 )
 from .compile_cache import keep_compiled_programs
+
+if TYPE_CHECKING:
+    from ..comparison.comparison import Comparison
 
 
 @takes(comparing=comparing_options, reading=reading_options)
@@ -59,15 +63,23 @@ def compare(
         if is_first():
             terminal.report_reading(table, json)
         out = out or default_path(table.source, experiment.identity)
-        with terminal.progress_bar() as progress:
-            comparison = carry_out(experiment, out, force, progress, terminal.command_line())
-    if not is_first():
-        return
+        with ExitStack() as training:
+            progress = training.enter_context(terminal.progress_bar())
+
+            def announce(comparison: "Comparison") -> None:
+                training.close()
+                _show(comparison, json)
+
+            carry_out(experiment, out, force, progress, terminal.command_line(), announce)
+    if is_first():
+        terminal.notify(f"Report: {out / 'report.html'}")
+
+
+def _show(comparison: "Comparison", as_json: bool) -> None:
     terminal.notify(*comparison.notices)
-    if json:
+    if as_json:
         terminal.show_json(comparison.to_json())
     else:
         terminal.show_paragraph(comparison.protocol)
         terminal.show(f"\n{comparison.table()}\n")
         terminal.show_paragraph(comparison.verdict)
-    terminal.notify(f"Report: {out / 'report.html'}")

@@ -21,8 +21,15 @@ def plain(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
+def _print(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # The reader has seen enough, but the report is still to be written.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def show(text: str = "") -> None:
-    print(plain(text), flush=True)
+    _print(plain(text))
 
 
 def show_paragraph(text: str) -> None:
@@ -32,7 +39,7 @@ def show_paragraph(text: str) -> None:
 
 
 def show_json(content: dict[str, Any]) -> None:
-    print(json.dumps(content, allow_nan=False), flush=True)
+    _print(json.dumps(content, allow_nan=False))
 
 
 def notify(*lines: str) -> None:
@@ -75,19 +82,28 @@ def report_reading(data: "Dataset", as_json: bool) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """In a log, where a bar cannot move, a long job writes a line now and then."""
+    from ..workflows.time_left import TimeLeft
+
+    if not sys.stderr.isatty():
+        yield TimeLeft(notify)
+        return
     from rich import progress
     from rich.console import Console
 
-    console = Console(stderr=True)
     columns = (
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.fields[left]}"),
         progress.TextColumn("{task.description}", markup=False),
     )
-    with progress.Progress(
-        *columns, console=console, transient=console.is_terminal, refresh_per_second=4
-    ) as bar:
-        task = bar.add_task("starting", total=1)
-        yield lambda doing, share: bar.update(task, description=doing, advance=share)
-        bar.update(task, description="done", completed=1)
+    console, time_left = Console(stderr=True), TimeLeft(say=lambda line: None)
+    with progress.Progress(*columns, console=console, transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task("starting", total=1, left="")
+
+        def show_progress(doing: str, share: float) -> None:
+            time_left(doing, share)
+            bar.update(task, description=plain(doing), advance=share, left=time_left.words)
+
+        yield show_progress

@@ -24,7 +24,7 @@ from .metrics import R2, ROC_AUC, metric_for
 from .pieces import Pieces
 from .plan import Plan
 from .result import Basis
-from .rounds import Evaluated, evaluate, foreseen_cost
+from .rounds import Evaluated, cost_ahead, evaluate
 from .schemes import choose_scheme
 from .scores import Entry
 from .scoring import Scorer
@@ -159,9 +159,7 @@ class Experiment:
                 future.result()
 
     def _train(self, progress: Progress) -> dict[str, Evaluated]:
-        costs = [
-            foreseen_cost(trainer) * (1 + trainer.team.lead.work) for trainer in self._trainers
-        ]
+        costs = [cost_ahead(trainer) * (1 + trainer.team.lead.work) for trainer in self._trainers]
         evaluated: dict[str, Evaluated] = {}
         for trainer, cost in zip(self._trainers, costs, strict=True):
             advance = partial(progress, f"training {', '.join(trainer.team.setups)}")

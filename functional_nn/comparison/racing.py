@@ -35,8 +35,9 @@ def pays(learner: Learner, weights: int, work: int) -> bool:
     return is_large and learner.epochs >= _LEAST_EPOCHS and learner.schedule is None
 
 
-def heat_before(progress: float) -> float:
-    return max((end for end in HEATS if end < progress), default=0)
+def length_of(progress: float) -> float:
+    """The share of the epochs in the heat that ends there."""
+    return progress - max((end for end in HEATS if end < progress), default=0)
 
 
 def epochs_by(progress: float, epochs: int) -> int:

@@ -2,17 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..parallel.grid import Advance, scaled
 from . import racing
 from .evaluation import Evaluation
 from .requests import Request
-from .scores import Record
+from .scores import Record, RunKey
 from .trainer import Trainer
 
 _STAGES = ("tuning", "test", "final")
+_LEAST_AHEAD = 0.1  # More may be asked for than was foreseen.
 
 
 class Evaluated(NamedTuple):
@@ -23,14 +24,14 @@ class Evaluated(NamedTuple):
 def evaluate(trainer: Trainer, advance: Advance) -> dict[str, Evaluated]:
     asking = {name: Evaluation(name, trainer).records() for name in trainer.team.setups}
     asked, done = {name: next(asking[name]) for name in asking}, {}
-    ahead, share_left = foreseen_cost(trainer), 1.0
+    ahead, share_left = cost_ahead(trainer), 1.0
     while asked:
         # Those who are ahead wait, so that they have company.
         turn = min(map(_turn, asked.values()))
         served = [name for name in asked if _turn(asked[name]) == turn]
         if missing := trainer.missing([request for name in served for request in asked[name]]):
-            cost = _cost(missing, trainer)
-            ahead = max(ahead - cost, 1)  # More may be asked for than was foreseen.
+            cost = _cost(map(trainer.key, missing), trainer)
+            ahead = max(ahead - cost, _LEAST_AHEAD)
             share = share_left * cost / (cost + ahead)
             trainer.train(missing, scaled(advance, share))
             share_left -= share
@@ -48,19 +49,21 @@ def _turn(requests: Sequence[Request]) -> tuple[int, float]:
     return (_STAGES.index(requests[0].stage), requests[0].progress) if requests else (0, 0)
 
 
-def _cost(requests: Sequence[Request], trainer: Trainer) -> float:
+def _cost(runs: Iterable[RunKey], trainer: Trainer) -> float:
     """Roughly, in lone runs. Those on one split share their batches, unless they race."""
     if not trainer.team.lead.races:
-        return sum(map(math.sqrt, Counter(request.split for request in requests).values()))
-    progress = requests[0].progress
-    is_heat = requests[0].stage == "tuning"
-    return len(requests) * (progress - racing.heat_before(progress) if is_heat else 1)
+        return sum(
+            map(math.sqrt, Counter((run.stage, run.split, run.seed) for run in runs).values())
+        )
+    return sum(racing.length_of(run.progress) if run.stage == "tuning" else 1 for run in runs)
 
 
-def foreseen_cost(trainer: Trainer) -> float:
+def cost_ahead(trainer: Trainer) -> float:
     """As `_cost` counts, without wider grids or more seeds."""
     team, task = trainer.team, trainer.task
     cells = sum(len(cells) for cells in team.cells.values() if len(cells) > 1)
     tuning = racing.SHARE_OF_GRID * cells if team.lead.races else math.sqrt(cells)
     others = len(task.folds) * max(1, trainer.seeds) + (not task.tests_whole_runs)
-    return tuning * len(trainer.tuning_cuts) + others * math.sqrt(len(team.setups))
+    whole = tuning * len(trainer.tuning_cuts) + others * math.sqrt(len(team.setups))
+    saved = (run for pieces in trainer.pieces.values() for run in pieces.records)
+    return max(whole - _cost(saved, trainer), _LEAST_AHEAD)

@@ -13,6 +13,8 @@ import numpy as np
 # "replaced" by one at the next best setting.
 Stage = Literal["tuning", "probe", "test", "replaced", "final"]
 
+_SORTED = json.JSONEncoder(sort_keys=True)
+
 
 class RunKey(NamedTuple):
     stage: Stage
@@ -23,7 +25,7 @@ class RunKey(NamedTuple):
 
 
 def setting_key(setting: Mapping[str, Any]) -> str:
-    return json.dumps(setting, sort_keys=True)
+    return _SORTED.encode(setting)
 
 
 @dataclass(frozen=True, eq=False)

@@ -83,7 +83,7 @@ class Scorer:
         """No held-out target has a say in this."""
         sizes = np.abs(run.held_out_scores[: len(self._task.cut(fold, tuning)[1])])
         limit = _BLOWN_UP if self._task.metric is R2 else math.inf
-        return bool(run.diverged or not np.mean(sizes < limit) > 0.5)
+        return bool(run.diverged or 2 * np.count_nonzero(sizes < limit) <= sizes.size)
 
     def validation(self, run: Outcome, fold: int, tuning: int, epochs: int) -> Scores:
         """The late epochs are averaged, since one epoch's score is mostly luck at a high rate."""
@@ -128,7 +128,8 @@ class Scorer:
 
 
 def _row_error(values: np.ndarray) -> float:
-    return _finite(values.std() / math.sqrt(len(values))) or 0.0
+    deviations = values - values.sum() / len(values)
+    return _finite(math.sqrt(deviations @ deviations) / len(values)) or 0.0
 
 
 def _finite(score: float) -> float | None:

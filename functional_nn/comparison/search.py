@@ -93,7 +93,7 @@ def mean_scores(records: Sequence[Record], metric: Metric) -> dict[str, float]:
     for record in records:
         score = math.nan if record.diverged else record.scores[metric.key]
         found[record.key.setting] += [] if score is None else [score]
-    return {key: float(np.mean(scores)) if scores else 0.0 for key, scores in found.items()}
+    return {key: sum(scores) / len(scores) if scores else 0.0 for key, scores in found.items()}
 
 
 def preferences(records: Sequence[Record], metric: Metric) -> list[dict[str, Any]]:

@@ -51,15 +51,15 @@ class Trainer:
         """There is one split and one seed, so the seed's place says whether it is diagnosed."""
         return Request(method, "final", 0, int(self._diagnoses), cell)
 
-    def _key(self, request: Request) -> RunKey:
+    def key(self, request: Request) -> RunKey:
         setting = self.team.setups[request.method].space.key(request.cell)
         return RunKey(*request.split, setting, request.progress)
 
     def missing(self, requests: Sequence[Request]) -> list[Request]:
-        return [r for r in requests if self._key(r) not in self.pieces[r.method].records]
+        return [r for r in requests if self.key(r) not in self.pieces[r.method].records]
 
     def records(self, requests: Sequence[Request]) -> list[Record]:
-        return [self.pieces[request.method].records[self._key(request)] for request in requests]
+        return [self.pieces[request.method].records[self.key(request)] for request in requests]
 
     def train(self, requests: Sequence[Request], advance: Advance) -> None:
         """Of one stage. Each piece of them is saved as it is done."""
@@ -90,7 +90,7 @@ class Trainer:
         if piece[0].stage != "tuning":
             self._pauses.clear()
         names = [
-            (r.method, self._key(r._replace(progress=1))) for r in piece if self.team.lead.races
+            (r.method, self.key(r._replace(progress=1))) for r in piece if self.team.lead.races
         ]
         orders = list(map(self._pauses.resumed, names, orders)) or orders
         runs = grid.run(orders, advance, keeps_weights=piece[0].progress < 1)

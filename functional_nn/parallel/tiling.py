@@ -6,7 +6,7 @@ product. A wave is the tiles that one call takes, spread over the devices.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from jax.sharding import Mesh
 
@@ -43,7 +43,8 @@ class Tiling(NamedTuple):
         """One that takes about `factor` times less memory, or this one if none is smaller."""
         for name in ("tiles", "cells", "threads"):
             if (count := getattr(self, name)) > 1:
-                return self._replace(**{name: max(1, int(count / factor))})
+                fewer: dict[str, Any] = {name: max(1, int(count / factor))}
+                return self._replace(**fewer)
         return self
 
 

@@ -17,6 +17,7 @@ from ..parallel import devices, processes
 from ..storage.folder import Folder
 from .comparing import as_call, carry_out, divided, read_for
 from .task_lists import Options, tasks_in
+from .time_left import TimeLeft
 
 
 def benchmark(
@@ -52,7 +53,7 @@ def benchmark(
     path = None if out is None else Path(out).expanduser()
     command = as_call("benchmark", tasks, options)
     with devices.using(device, precision):
-        return run_benchmark(tasks, options, path, force, lambda doing, share: None, command)
+        return run_benchmark(tasks, options, path, force, TimeLeft(), command)
 
 
 def run_benchmark(

@@ -20,6 +20,7 @@ from ..data import Dataset, ReadOptions, load
 from ..errors import InputError, unknown
 from ..parallel import devices, processes
 from ..storage.folder import Folder
+from .time_left import TimeLeft
 
 OF_THE_RUN = ("device", "precision", "out", "force")
 
@@ -107,7 +108,7 @@ def compare(
         path = None if out is None else Path(out).expanduser()
         options = {n: v for n, v in given.items() if n not in ("data", "out", "force")}
         command = as_call("compare", data, options)
-        return carry_out(experiment, path, force, lambda doing, share: None, command)
+        return carry_out(experiment, path, force, TimeLeft(), command)
 
 
 def divided(options: dict[str, Any]) -> tuple[Plan, dict[str, Any]]:
@@ -156,9 +157,17 @@ def as_call(function: str, data: Any, options: dict[str, Any]) -> str:
 
 
 def carry_out(
-    experiment: Experiment, path: Path | None, force: bool, progress: Progress, command: str
+    experiment: Experiment,
+    path: Path | None,
+    force: bool,
+    progress: Progress,
+    command: str,
+    announce: Callable[[Comparison], None] = lambda comparison: None,
 ) -> Comparison:
-    """Run the experiment. Of several processes, only the first touches the folder."""
+    """Run the experiment. Of several processes, only the first touches the folder.
+
+    That one calls `announce` before the report is made, as the verdict need not wait for figures.
+    """
     if jax.process_count() > 1 and not processes.all_agree(experiment.identity):
         raise InputError("The processes have different data or options. Give each the same.")
     folder = Folder(path) if path is not None and processes.is_first() else None
@@ -181,12 +190,13 @@ def carry_out(
         if not folder:
             return comparison
 
-        from ..report import comparison_files  # matplotlib loads only for those who save
-
-        progress("writing the report", 0)
         best, kept = comparison.results[0].name, dict[str, bytes]()
         if earlier and best not in experiment.identities:
             comparison, kept = _with_earlier_model(comparison, earlier, folder.path / MODEL_FILE)
+        announce(comparison)
+        from ..report import comparison_files  # matplotlib loads only for those who save
+
+        progress("writing the report", 0)
         folder.write(comparison_files(comparison) | kept)
     return comparison
 
