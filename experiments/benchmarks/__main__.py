@@ -9,43 +9,60 @@ from importlib.metadata import version
 from pathlib import Path
 
 from . import harness
+from .harness import Workload
 
-SIDES = {
-    "online": ("ours", "scikit_learn", "plain_jax"),
-    "sparse": ("ours", "scikit_learn", "ours_in_batches", "ten_times_the_rows"),
-    "small_networks": ("ours", "scikit_learn", "torch_loop", "torch_vmap", "plain_jax"),
-    "large_run": ("ours", "torch_loop", "plain_jax", "matrix_products"),
-    "command": ("ours", "ours_cached", "scikit_learn", "grid_search_cv"),
-    "growth": ("base", "ten_times_the_rows", "ten_times_the_runs"),
-    "million_rows": ("ours",),
+BESIDE_SCIKIT_LEARN, BESIDE_TORCH = ("ours", "scikit_learn"), ("ours", "torch_loop")
+COMMAND = ("ours", "ours_after_another", "scikit_learn", "grid_search_cv")
+SMALL_NETWORKS = (*BESIDE_SCIKIT_LEARN, "torch_loop", "torch_vmap", "plain_jax")
+
+# "table" and "fashion" stand for the options of those names.
+WORKLOADS = {
+    "command": Workload("command", COMMAND, ["table"]),
+    "command_narrow": Workload("command", COMMAND),
+    "three_rules": Workload("three_rules", BESIDE_TORCH, ["fashion"], most_rounds=1),
+    "one_network": Workload("one_network", ("one_fit", "ours"), ["fashion"]),
+    "lenet": Workload("convolutions", BESIDE_TORCH, ["fashion", "lenet"]),
+    "channels_32_64": Workload("convolutions", BESIDE_TORCH, ["fashion", "32-64"]),
+    "online_20": Workload("online", BESIDE_SCIKIT_LEARN, ["20"]),
+    "online_56": Workload("online", (*BESIDE_SCIKIT_LEARN, "plain_jax"), ["56"]),
+    "online_200": Workload("online", BESIDE_SCIKIT_LEARN, ["200"]),
+    "sparse": Workload("sparse", (*BESIDE_SCIKIT_LEARN, "ours_in_batches", "ten_times_the_rows")),
+    "small_networks": Workload("small_networks", SMALL_NETWORKS),
+    "large_run": Workload(
+        "large_run", (*BESIDE_TORCH, "plain_jax", "matrix_products"), ["fashion"]
+    ),
+    "growth": Workload("growth", ("base", "ten_times_the_rows", "ten_times_the_runs")),
+    "million_rows": Workload("million_rows", ("ours",), most_rounds=1),
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"of {', '.join(SIDES)}; all by default")
+    parser.add_argument("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)}; all by default")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--fashion", default="/usr/share/datasets/fashion-mnist", help="IDX folder")
     parser.add_argument("--table", default="german.csv", help="UCI's Statlog German credit data")
     parser.add_argument("--out", type=Path, default=Path("results/benchmarks"))
     asked = parser.parse_args()
-    if unknown := set(asked.workloads) - set(SIDES):
+    if unknown := set(asked.workloads) - set(WORKLOADS):
         parser.error(f"no workload {', '.join(unknown)}")
 
     packages = {name: version(name) for name in ("jax", "optax", "scikit-learn", "torch")}
     machine = {"cores": os.cpu_count(), "python": platform.python_version(), **packages}
     print(machine)
-    paths = {"large_run": ("--fashion", asked.fashion), "command": ("--table", asked.table)}
+    paths = {"fashion": asked.fashion, "table": asked.table}
     asked.out.mkdir(parents=True, exist_ok=True)
-    for workload in asked.workloads or SIDES:
-        option, path = paths.get(workload, ("", "."))
-        if not Path(path).exists():
-            print(f"\n{workload} is skipped: there is no {path}. Pass {option}.", file=sys.stderr)
+    for name in asked.workloads or WORKLOADS:
+        workload = WORKLOADS[name]
+        if absent := [o for o in paths if o in workload.arguments and not Path(paths[o]).exists()]:
+            print(
+                f"\n{name} is skipped, for lack of its data. Pass --{absent[0]}.", file=sys.stderr
+            )
             continue
-        rounds = 1 if workload == "million_rows" else asked.rounds
-        found = harness.interleave(workload, SIDES[workload], path, rounds)
-        print(f"\n{workload}\n{harness.table(found)}", flush=True)
-        (asked.out / f"{workload}.json").write_text(json.dumps(machine | found, indent=1))
+        workload = workload._replace(arguments=[paths.get(a, a) for a in workload.arguments])
+        found = harness.interleave(workload, asked.rounds)
+        print(f"\n{name}\n{harness.table(found)}", flush=True)
+        (asked.out / f"{name}.json").write_text(json.dumps(machine | found, indent=1))
 
 
 main()

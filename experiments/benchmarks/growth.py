@@ -5,13 +5,13 @@ from .online import task
 from .task import with_functional_nn
 
 
-def base(_: str) -> Work:
+def base() -> Work:
     return with_functional_nn(task())
 
 
-def ten_times_the_rows(_: str) -> Work:
+def ten_times_the_rows() -> Work:
     return with_functional_nn(task(rows=100_000))
 
 
-def ten_times_the_runs(_: str) -> Work:
+def ten_times_the_runs() -> Work:
     return with_functional_nn(task(seeds=160))

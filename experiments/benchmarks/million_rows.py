@@ -9,10 +9,10 @@ from .command import compare
 from .harness import Work
 from .online import noisy_teacher
 
-CALLS = 1
+ONCE = ("ours",)
 
 
-def ours(_: str) -> Work:
+def ours() -> Work:
     folder = tempfile.TemporaryDirectory()
     rows = np.column_stack(noisy_teacher(1_000_000, 50))
     np.savetxt(Path(folder.name, "million.csv"), rows, fmt="%.6g", delimiter=",")

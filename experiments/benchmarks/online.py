@@ -1,4 +1,4 @@
-"""Hinge loss, SGD, batch 1: 10,000 x 64, 10 epochs, 16 rates x 16 seeds."""
+"""Hinge loss, SGD, batch 1: 10,000 rows, 10 epochs, 16 rates x 16 seeds."""
 
 import numpy as np
 
@@ -13,22 +13,22 @@ def noisy_teacher(rows: int, features: int) -> tuple[np.ndarray, np.ndarray]:
     return x, (scores > 0).astype(np.int32)
 
 
-def task(rows: int = 10_000, seeds: int = 16) -> Task:
-    x, y = noisy_teacher(rows + 2_000, 64)
+def task(columns: int = 56, rows: int = 10_000, seeds: int = 16) -> Task:
+    x, y = noisy_teacher(rows + 2_000, columns)
     rates = np.geomspace(1e-4, 1e-1, 16).tolist()
     return Task(x[:rows], y[:rows], x[rows:], y[rows:], (1,), rates, seeds, 10, 1)
 
 
-def ours(_: str) -> Work:
-    return with_functional_nn(task())
+def ours(columns: str) -> Work:
+    return with_functional_nn(task(int(columns)))
 
 
-def plain_jax(_: str) -> Work:
-    return with_plain_jax(task())
+def plain_jax(columns: str) -> Work:
+    return with_plain_jax(task(int(columns)))
 
 
-def scikit_learn(_: str) -> Work:
-    return with_sgd_classifier(task())
+def scikit_learn(columns: str) -> Work:
+    return with_sgd_classifier(task(int(columns)))
 
 
 def with_sgd_classifier(own: Task) -> Work:

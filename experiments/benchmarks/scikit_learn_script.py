@@ -1,12 +1,13 @@
-"""`compare`'s protocol for the German credit data, as one writes it with scikit-learn.
+"""`compare`'s protocol for a small table, as one writes it with scikit-learn.
 
-It has the same 5 x 5 stratified folds, eight rates chosen on a fifth of the training rows, and 40
-epochs. Modified Huber stands in for the sigmoid delta rule, which scikit-learn lacks. It makes no
+It has the same 5 x 5 stratified folds, eight rates chosen on a fifth of the training rows, and as
+many epochs. Modified Huber stands in for the sigmoid delta rule, which scikit-learn lacks. It makes no
 curves or figures. It comes in two forms: `by_hand` scales each fold once for all rules and rates,
 and `grid_search` is the usual `GridSearchCV` over a pipeline.
 """
 
 import json
+import math
 import sys
 from typing import Any
 
@@ -38,8 +39,9 @@ def scaler() -> ColumnTransformer:
     return make_column_transformer(numbers, remainder="passthrough")
 
 
-def model(rule: dict[str, Any], rate: float = 1) -> SGDClassifier:
-    how = {"penalty": None, "learning_rate": "constant", "tol": None, "max_iter": 40}
+def model(rule: dict[str, Any], rows: int, rate: float = 1) -> SGDClassifier:
+    epochs = math.ceil(1000 / math.ceil(rows / 32))
+    how = {"penalty": None, "learning_rate": "constant", "tol": None, "max_iter": epochs}
     return SGDClassifier(eta0=rate, random_state=0, **how, **rule)
 
 
@@ -50,7 +52,7 @@ def by_hand(x: pd.DataFrame, y: np.ndarray, train: np.ndarray, test: np.ndarray)
 
     def score(rule: dict[str, Any], rate: float, rows: Rows) -> float:
         try:
-            return model(rule, rate).fit(*rows[:2]).score(*rows[2:])
+            return model(rule, len(train), rate).fit(*rows[:2]).score(*rows[2:])
         except ValueError:  # it overflowed
             return 0
 
@@ -62,7 +64,7 @@ def by_hand(x: pd.DataFrame, y: np.ndarray, train: np.ndarray, test: np.ndarray)
 def grid_search(x: pd.DataFrame, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> list[float]:
     def score(rule: dict[str, Any]) -> float:
         search = GridSearchCV(
-            make_pipeline(scaler(), model(rule)),
+            make_pipeline(scaler(), model(rule, len(train))),
             {"sgdclassifier__eta0": RATES},
             cv=StratifiedShuffleSplit(1, test_size=0.2, random_state=0),
             error_score=0,

@@ -21,11 +21,11 @@ def task() -> Task:
     return Task(x, y, test_x, test_y, (32, 10), np.geomspace(3e-4, 3e-2, 8).tolist(), 8, 20, 32)
 
 
-def ours(_: str) -> Work:
+def ours() -> Work:
     return with_functional_nn(task())
 
 
-def plain_jax(_: str) -> Work:
+def plain_jax() -> Work:
     return with_plain_jax(task())
 
 
@@ -50,17 +50,17 @@ def _train_mlp_classifier(own: Task, rate: float, seed: int) -> Layers:
     return [(w.T, b) for w, b in zip(model.coefs_, model.intercepts_, strict=True)]
 
 
-def scikit_learn(_: str) -> Work:
+def scikit_learn() -> Work:
     return _in_a_process_per_core(_train_mlp_classifier)
 
 
-def torch_loop(_: str) -> Work:
+def torch_loop() -> Work:
     from .with_torch import train_one
 
     return _in_a_process_per_core(train_one)
 
 
-def torch_vmap(_: str) -> Work:
+def torch_vmap() -> Work:
     from .with_torch import train_stacked
 
     own = task()

@@ -21,17 +21,17 @@ def task(rows: int = 10_000, batch_size: int = 1) -> Task:
     return Task(x[:rows], y[:rows], x[rows:], y[rows:], (1,), rates, 4, 10, batch_size)
 
 
-def ours(_: str) -> Work:
+def ours() -> Work:
     return with_functional_nn(task())
 
 
-def scikit_learn(_: str) -> Work:
+def scikit_learn() -> Work:
     return with_sgd_classifier(task())
 
 
-def ours_in_batches(_: str) -> Work:
+def ours_in_batches() -> Work:
     return with_functional_nn(task(batch_size=32))
 
 
-def ten_times_the_rows(_: str) -> Work:
+def ten_times_the_rows() -> Work:
     return with_functional_nn(task(rows=100_000))

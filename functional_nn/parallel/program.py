@@ -29,7 +29,11 @@ Data = tuple[Examples, Examples | None]  # to train on, and to hold out
 Cell = Mapping[str, Any]  # a value for each of some settings
 
 _SHARED, _DIVIDED = PartitionSpec(), PartitionSpec(devices.AXIS)
-_UNSHARED_KERNELS: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+_FOR_ONE_CORE: dict[str, Any] = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    # Level 3 unrolls a loop over 10 to 50 columns where it should vectorise it, at twice the cost.
+    "xla_backend_optimization_level": 2,
+}
 
 
 class Order(NamedTuple):
@@ -142,7 +146,7 @@ class Program:
 
     def compile(self) -> None:
         self._compiled = self._lowered.compile(
-            None if self.tiling.shares_kernels else _UNSHARED_KERNELS
+            None if self.tiling.shares_kernels else _FOR_ONE_CORE
         )
 
     def bytes_needed(self) -> int:
