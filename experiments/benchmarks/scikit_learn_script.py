@@ -1,8 +1,8 @@
 """`compare`'s protocol for a small table, as one writes it with scikit-learn.
 
 It has the same 5 x 5 stratified folds, eight rates chosen on a fifth of the training rows, and as
-many epochs. Modified Huber stands in for the sigmoid delta rule, which scikit-learn lacks. It makes no
-curves or figures. It comes in two forms: `by_hand` scales each fold once for all rules and rates,
+many epochs. Modified Huber stands in for the sigmoid delta rule, which scikit-learn lacks. It makes
+no curves or figures. It has two forms: `by_hand` scales each fold once for all rules and rates,
 and `grid_search` is the usual `GridSearchCV` over a pipeline.
 """
 

@@ -1,6 +1,6 @@
 """Three rules on Fashion-MNIST, 784-256-10: eight rates, then five seeds on its own test set.
 
-Both sides have tanh, Adam, batches of 128 and 10 epochs, and choose on a fifth of the training rows.
+Both sides have tanh, Adam, batches of 128 and 10 epochs, and choose on a fifth of the rows.
 """
 
 from typing import Any

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+import functional_nn as fnn
+from functional_nn.comparison import racing
+from functional_nn.comparison.experiment import Experiment
+from functional_nn.comparison.plan import Plan
+from functional_nn.comparison.trainer import Trainer
+
+RATES = np.geomspace(1e-4, 0.3, 8).round(5).tolist()
+HOW = {"hidden": 8, "folds": 3, "repeats": 1, "seeds": 1, "epochs": 10, "learning_rates": RATES}
+HOW |= {"diagnostics": False, "metric": "log-loss"}
+
+
+def runs(found):
+    return found.scores.set_index(["stage", "split", "learning_rate"])[["progress", "score"]]
+
+
+@pytest.fixture(scope="module")
+def raced():
+    return fnn.compare("wine", race=True, **HOW)
+
+
+def test_the_best_half_goes_on_and_the_last_two_end_as_in_the_full_grid(raced):
+    tuned = runs(raced).loc["tuning"]
+    early, full = (runs(fnn.compare("wine", **HOW | {"epochs": n})).loc["tuning"] for n in (2, 10))
+    for fold in range(3):
+        own = tuned.loc[fold]
+        assert sorted(own["progress"]) == [0.2] * 4 + [0.5] * 2 + [1] * 2
+        assert set(own.query("progress == 0.2").index) == set(
+            early.loc[fold]["score"].nlargest(4).index
+        )
+    finished = tuned.query("progress == 1")
+    np.testing.assert_allclose(finished["score"], full.loc[finished.index, "score"], rtol=1e-3)
+    assert raced.results[0].stopped_early.tolist()[0]
+    assert "in a race" in raced.protocol
+
+
+def test_an_interrupted_race_goes_on_to_the_same_numbers(raced, tmp_path, monkeypatch):
+    train = Trainer.train
+
+    def until_the_last_heat(self, requests, advance):
+        if requests[0].progress == 1:
+            raise KeyboardInterrupt
+        train(self, requests, advance)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "train", until_the_last_heat)
+        with pytest.raises(KeyboardInterrupt):
+            fnn.compare("wine", race=True, out=tmp_path, **HOW)
+    assert runs(fnn.compare("wine", race=True, out=tmp_path, **HOW)).equals(runs(raced))
+
+
+def test_runs_that_find_no_room_to_pause_in_end_the_same(raced, monkeypatch):
+    monkeypatch.setattr(racing, "_MOST_PAUSED_BYTES", 0)
+    assert runs(fnn.compare("wine", race=True, **HOW)).equals(runs(raced))
+
+
+@pytest.mark.parametrize(
+    ("options", "races"),
+    [
+        ({"hidden": 512}, True),
+        ({"hidden": 512, "race": False}, False),
+        ({"hidden": 512, "schedule": "cosine"}, False),
+        ({"hidden": 32}, False),
+        ({"epochs": 10_000}, False),
+    ],
+)
+def test_by_default_only_networks_with_long_runs_race(options, races):
+    experiment = Experiment(fnn.data.load("digits"), Plan.checked(**options))
+    assert {setup.races for setup in experiment._setups.values()} == {races}

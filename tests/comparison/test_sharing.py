@@ -1,0 +1,48 @@
+"""Sharing a program, between methods or between tables, changes no result."""
+
+import jax
+import numpy as np
+import pytest
+
+import functional_nn as fnn
+from functional_nn.comparison import task, teams
+from functional_nn.comparison.catalogue import FOR_ONE_LAYER
+from tests.training.problems import assert_trees_close, blobs
+
+HOW = {"folds": 2, "repeats": 1, "seeds": 1, "epochs": 4, "learning_rates": [0.01, 0.3]}
+
+
+def assert_alike(found, wanted, names):
+    for name in names:
+        scores = (c.scores.set_index("method").loc[name, "score"] for c in (found, wanted))
+        np.testing.assert_allclose(*scores, atol=1e-12)
+        frames = (c.replays[name].trajectory.params for c in (found, wanted))
+        assert_trees_close(*frames, 1e-9)
+
+
+@pytest.mark.parametrize("classes", [2, pytest.param(3, marks=pytest.mark.slow)])
+def test_padding_rows_columns_and_epochs_changes_nothing(classes, float64, monkeypatch):
+    how = {"rules": "passive-aggressive,logistic", "optimizers": "adam", "weight_decay": 0.1, **HOW}
+    padded = fnn.compare(blobs(150, 5, classes), **how)
+    monkeypatch.setattr(task, "_MOST_ROUNDED_CELLS", 0)
+    assert_alike(padded, fnn.compare(blobs(150, 5, classes), **how), padded.replays)
+
+
+@pytest.mark.parametrize(
+    "rules",
+    ["averaged-perceptron,hinge", pytest.param(FOR_ONE_LAYER, marks=pytest.mark.slow)],
+)
+def test_a_team_trains_each_rule_as_it_would_train_alone(rules, float64, monkeypatch):
+    together = fnn.compare(blobs(90, 4, 3), rules=rules, **HOW)
+    monkeypatch.setattr(teams, "_MOST_SHARED_WEIGHTS", 0)
+    assert_alike(together, fnn.compare(blobs(90, 4, 3), rules=rules, **HOW), together.replays)
+
+
+def test_a_table_of_another_size_compiles_nothing(caplog):
+    how = {"rules": "perceptron,logistic", "repeats": 1, "learning_rates": [0.1, 1]}
+    with jax.log_compiles():
+        fnn.compare(blobs(200, 61), **how)
+        assert "_wave" in caplog.text
+        caplog.clear()
+        fnn.compare(blobs(1900, 8), **how)
+    assert "XLA compilation" not in caplog.text
