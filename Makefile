@@ -7,7 +7,7 @@ STUDIES := cover novikoff teacher_student werfel soudry digits hebbian recurrent
 # Without bytecode, every process would parse JAX and matplotlib again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow lint lessons studies figures bench
+.PHONY: run test test-slow lint docs lessons studies figures bench
 
 run: .venv/has-core
 	$(BIN)/functional-nn compare breast-cancer
@@ -23,6 +23,9 @@ lint: .venv/has-lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/has-docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/docs
 
 lessons: .venv/has-core
 	for name in $(LESSONS); do $(BIN)/python experiments/lessons/$$name.py || exit 1; done
