@@ -54,7 +54,18 @@ def keep_output_for_python() -> None:
 
 
 def command_line() -> str:
-    return shlex.join(["functional-nn", *sys.argv[1:]])
+    """As a shell would take it again."""
+    from ..storage.provenance import below_home
+
+    def quoted(argument: str) -> str:
+        option = argument[: argument.find("=") + 1] if argument.startswith("--") else ""
+        if (rest := below_home(argument.removeprefix(option))) is None:
+            return shlex.quote(argument)
+        # A shell expands ~ only outside quotes, and at the start of a word.
+        home = f'{option}"$HOME"' if option else "~"
+        return home + rest[:1] + (shlex.quote(rest[1:]) if rest[1:] else "")
+
+    return " ".join(["functional-nn", *map(quoted, sys.argv[1:])])
 
 
 def report_reading(data: "Dataset", as_json: bool) -> None:

@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import platform
-import re
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,9 +20,16 @@ def versions() -> dict[str, str]:
 
 
 def record(command: str) -> dict[str, Any]:
-    """Reports are sent to others, so paths do not show the name of the user's home folder."""
-    home = re.escape(f"{Path.home()}{os.sep}")
-    return {"command": re.sub(f"(?<=[ '=]){home}", "~/", command), "versions": versions()}
+    return {"command": command, "versions": versions()}
+
+
+def below_home(path: str) -> str | None:
+    """What follows the home folder in a path, if that starts it.
+
+    Reports are sent to others, so their commands do not show the name of that folder.
+    """
+    home = str(Path.home())
+    return path.removeprefix(home) if f"{path}{os.sep}".startswith(home + os.sep) else None
 
 
 def digest(*parts: Any) -> str:

@@ -15,7 +15,8 @@ from ..data import Dataset
 from ..errors import InputError
 from ..parallel import devices, processes
 from ..storage.folder import Folder
-from .comparing import as_call, carry_out, divided, read_for
+from .calls import as_call
+from .comparing import carry_out, divided, read_for
 from .task_lists import Options, tasks_in
 from .time_left import TimeLeft
 

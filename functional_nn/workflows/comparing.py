@@ -20,6 +20,7 @@ from ..data import Dataset, ReadOptions, load
 from ..errors import InputError, unknown
 from ..parallel import devices, processes
 from ..storage.folder import Folder
+from .calls import as_call
 from .time_left import TimeLeft
 
 OF_THE_RUN = ("device", "precision", "out", "force")
@@ -135,25 +136,6 @@ def read_for(plan: Plan, data: Any, test: Any, **reading: Any) -> Dataset:
             reading["keep"] = [*ReadOptions(**reading).keep, *constant]
             table = load(data, test=test, **reading)
     return table.pooled() if plan.split is not None and test is None else table
-
-
-def as_call(function: str, data: Any, options: dict[str, Any]) -> str:
-    """The call in words. A table that is not a file is called `data`."""
-
-    def shown(value: Any) -> str:
-        if isinstance(value, os.PathLike):
-            return repr(os.fspath(value))
-        first = value[0] if isinstance(value, tuple) and value else None
-        if hasattr(value, "shape") or hasattr(first, "shape") or isinstance(first, list):
-            return "data"
-        if isinstance(value, list | tuple):
-            return f"[{', '.join(map(shown, value))}]"
-        if isinstance(value, dict):
-            return f"{{{', '.join(f'{name!r}: {shown(item)}' for name, item in value.items())}}}"
-        return getattr(value, "__name__", repr(value))
-
-    listed = (f"{name}={shown(value)}" for name, value in options.items())
-    return f"functional_nn.{function}({', '.join([shown(data), *listed])})"
 
 
 def carry_out(
