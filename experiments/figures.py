@@ -78,7 +78,7 @@ def draw_hyperplanes(folder: Path) -> None:
         "planes": fnn.plots.planes(last, x, y, figure=style.figure(), class_names=wines),
     }
     for name, figure in figures.items():
-        path = style.save(figure, folder / f"{name}.png", dpi=120)
+        path = style.save(figure, folder / f"{name}.png", dpi=150)
         shrink(path, path)
     fnn.plots.animation(learned["logistic"], x, y, folder / "learning.gif", class_names=wines)
 

@@ -43,9 +43,9 @@ def separate(
 
 
 def _plane_in_words(separation: "TableSeparation") -> str:
-    terms = sum(weight != 0 for weight in separation.plane.weights)
-    if terms == 0:
-        return "No direction helps, so the plane has no boundary and gives every row one answer."
-    if terms > _MOST_TERMS:
+    if separation.equation is None:
+        return "The plane has no boundary, and so no equation."
+    if (terms := sum(weight != 0 for weight in separation.plane.weights)) > _MOST_TERMS:
         return f"The plane's equation has {terms:,} terms, and is in results.json."
-    return f"The plane answers {separation.data.classes[1]} where {separation.equation}"
+    words = f"The plane answers {separation.data.classes[1]} where {separation.equation}"
+    return f"{words}. {separation.fills_in_words}" if separation.fills else words

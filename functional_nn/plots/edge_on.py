@@ -20,6 +20,7 @@ ALONG = "direction of most remaining variance"
 _EDGE = Hyperplane([1, 0], 0)  # Any plane in its edge-on view: the line at distance 0.
 _THIN_MARGIN = 0.01  # A margin below this share of the axis would vanish on a linear scale.
 _MOST_WEIGHTS = 12
+_WEIGHTS_HEIGHT = 3.4  # Inches.
 
 
 def edge_frame(plane: Hyperplane, rows: Points) -> Frame:
@@ -56,9 +57,9 @@ def draw(ax: Axes, plane: Hyperplane, rows: Points) -> list[Artist]:
 
 
 def _symlog_ticks(linear_limit: float, reach: float) -> Floats:
-    """0, and up to four powers of ten on each side: more would run together."""
+    """0, and up to two powers of ten on each side: more would run together."""
     top, bottom = math.floor(math.log10(reach)), round(math.log10(linear_limit))
-    stride = math.ceil((top - bottom + 1) / 4)
+    stride = math.ceil((top - bottom + 1) / 2)
     powers = 10.0 ** np.arange(bottom + stride - 1, top + 1, stride)
     return np.concatenate([-powers, [0], powers])
 
@@ -89,11 +90,14 @@ def draw_weights(ax: Axes, plane: Hyperplane, rows: Points) -> None:
     """Draw the largest weights per standard deviation, so that units do not set the order."""
     effect = plane.normal * deviations(rows.x)
     largest = np.argsort(-np.abs(effect), kind="stable")[:_MOST_WEIGHTS]
-    places = np.arange(len(largest))
+    names, heights = canvas.listed([rows.features[column] for column in largest])
+    largest = largest[heights.cumsum() <= _WEIGHTS_HEIGHT]  # Fewer bars, if their names are long.
+    names, heights = names[: len(largest)], heights[: len(largest)]
+    places, total = canvas.middles(heights), heights.sum()
     colors = [style.look(int(value > 0)).color for value in effect[largest]]
-    ax.barh(places, effect[largest], height=min(0.65, 0.08 * len(largest)), color=colors)
-    ax.set_yticks(places, [canvas.name(rows.features[column]) for column in largest])
-    ax.set(ylim=(len(largest) - 0.4, -0.6), xlabel="relative weight, per std. dev.")
+    ax.barh(places, effect[largest], height=0.18 * total / _WEIGHTS_HEIGHT, color=colors)
+    ax.set_yticks(places, names)
+    ax.set(ylim=(total, 0), xlabel="relative weight, per std. dev.")
     ax.axvline(0, color=style.INK, linewidth=0.8)
     ax.locator_params(axis="x", nbins=4)
     style.tidy(ax)

@@ -63,19 +63,15 @@ def layer_diagnostics(
     layers = default_layers if layer is None else [layer]
 
     if ax is None:
-        size = max(series.WIDTH, 0.8 + 1.5 * len(layers)), max(3.0, 0.6 + 1.7 * len(measures))
-        figure = canvas.prepare(figure, *size)
-        grid = figure.subplots(len(measures), len(layers), sharex=True, sharey="row", squeeze=False)
+        figure = canvas.prepare(figure, series.WIDTH * len(layers), 2.2 * len(measures))
+        grid = figure.subplots(len(measures), len(layers), sharey="row", squeeze=False)
     else:
         grid = np.array([[series.axes(ax, figure)]])
     for panels, name in zip(grid, measures, strict=False):
         for panel, number in zip(panels, layers, strict=False):
             entries = _draw(panel, runs, name, number)
+            canvas.title(panel, f"layer {number} of {depth}")
         _set_row_scale(panels, name)
-    for panel, number in zip(grid[0], layers, strict=False):
-        canvas.title(panel, f"layer {number} of {depth}")
-    for panel in grid[:-1].flat:
-        panel.set_xlabel("")
     if list(runs) != [""]:
         series.legend(grid[0, 0], entries, ax is None)
     return grid[0, 0]
@@ -119,7 +115,7 @@ def _draw(ax: Axes, runs: Mapping[str, History], measure: str, layer: int) -> li
         shown = np.isfinite(values) & ((values > 0) | (measure not in _RATIOS))
         curves[name] = series.epochs(values), np.where(shown, values, np.nan)
     entries = series.draw(ax, curves)
-    series.epoch_axis(ax, max(len(run.get(measure, ())) for run in runs.values()), ticks=4)
+    series.epoch_axis(ax, max(len(run.get(measure, ())) for run in runs.values()))
     if all(np.isnan(values).all() for _, values in curves.values()):
         ax.text(0.5, 0.5, "not defined here", ha="center", size="small", transform=ax.transAxes)
     return entries
@@ -130,7 +126,6 @@ def _set_row_scale(panels: np.ndarray, measure: str) -> None:
     reference = 1 if measure in _RATIOS else 90
     values = np.concatenate([[reference], *(line.get_ydata() for p in panels for line in p.lines)])
     first = panels[0]
-    first.set_ylabel(_LABELS[measure])
     if measure in _RATIOS:
         series.log_axis(first, "y", values)
     else:
@@ -139,4 +134,6 @@ def _set_row_scale(panels: np.ndarray, measure: str) -> None:
         first.set_ylim(-5, top + 8)
         first.yaxis.set_major_formatter("{x:g}°")
     for panel in panels:
+        panel.set_ylabel(_LABELS[measure])
+        panel.tick_params(labelleft=True)
         series.level(panel, reference)

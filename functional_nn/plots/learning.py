@@ -37,7 +37,7 @@ def animation(
 ) -> Path:
     """Write a GIF of a plane as it learns.
 
-    Every frame has each row at its true side and distance: see `geometry.frames`. At most 60 epochs
+    Every frame has each row at its signed distance: see `geometry.frames`. At most 60 epochs
     and 2,000 rows are drawn, evenly spread; the count of mistakes is over all rows.
 
     Args:
@@ -66,8 +66,7 @@ def animation(
     views, box = _views([history[epoch] for epoch in epochs], drawn)
     note = f" ({len(drawn.y):,} drawn)" if len(drawn.y) < len(rows.y) else ""
 
-    figure = style.figure(6, 5.2)
-    ax = figure.add_subplot()
+    figure, ax = canvas.single(style.figure(), 3.3)
     # One legend serves every frame, so it must list mistakes if any frame has one.
     most_mistakes = max(
         (drawn.judged_by(history[k]) for k in epochs), key=lambda each: each.wrong.size
@@ -76,7 +75,7 @@ def animation(
     _explain_tilt(figure, rows)
     writer = PillowWriter(fps=_FRAMES_A_SECOND)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with writer.saving(figure, path, dpi=90):
+    with writer.saving(figure, path, dpi=140):
         for epoch, view in zip(epochs, views, strict=True):
             plane = history[epoch]
             ax.clear()
@@ -85,10 +84,7 @@ def animation(
             boundary.draw_line(ax, view.line, box, label="boundary", linewidth=1.3)
             drawn.judged_by(plane).draw(ax, view.points)
             status = rows.judged_by(plane).tally + note if plane.has_boundary else "no boundary"
-            canvas.title(ax, f"Epoch {epoch + 1:,}: {status}")
-            if epoch == 0:
-                figure.draw_without_rendering()
-                figure.set_layout_engine("none")  # Or the axes would shake from frame to frame.
+            canvas.title(ax, f"Epoch {epoch + 1:,}\n{status}")
             writer.grab_frame()
         for _ in range(2 * _FRAMES_A_SECOND):  # Rest on the answer before looping.
             writer.grab_frame()

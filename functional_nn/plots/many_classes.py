@@ -17,16 +17,17 @@ from functional_nn.plots.points import Points
 Layer = Mapping[str, Floats]
 
 _MOST_PAIRS = 16
-_TITLE_WIDTH = 28  # Characters that fit above a panel.
 
 
-def whole_picture(figure: Figure | None, layer: Layer, rows: Points) -> Figure:
+def whole_picture(
+    figure: Figure | None, layer: Layer, rows: Points, confusion: Floats | None
+) -> Figure:
     """Draw the exact regions where two dimensions can show them, else a panel for each pair."""
     dimension = rows.x.shape[1]
     if dimension > 2 and len(rows.classes) > 3:
-        return _pairs(figure, layer, rows)
+        return _pairs(figure, layer, rows, confusion)
 
-    figure, ax = canvas.single(figure, rows.classes)
+    figure, ax = canvas.single(figure)
     if dimension <= 2:
         points, box = rows.flat(), boundary.flat_box(rows)
         layer_2d = {"w": np.pad(layer["w"], ((0, 0), (0, 2 - dimension))), "b": layer["b"]}
@@ -43,7 +44,7 @@ def whole_picture(figure: Figure | None, layer: Layer, rows: Points) -> Figure:
         first, second = map(canvas.name, rows.classes[:2])
         ax.set(xlabel=f"from {first} towards {second}", ylabel="across that, in the weights' plane")
     _draw_regions(ax, layer_2d, box)
-    canvas.legend_beside(ax, rows.draw(ax, points))
+    canvas.legend_below(figure, rows.draw(ax, points))
     canvas.title(ax, rows.tally)
     return figure
 
@@ -56,24 +57,34 @@ def _draw_regions(ax: Axes, layer: Layer, box: Box) -> None:
         boundary.fill(ax, box.region(wins), label, outlined=True)
 
 
-def _pairs(figure: Figure | None, layer: Layer, rows: Points) -> Figure:
-    """A panel for each pair of classes, or for the pairs that the model confuses most."""
-    count = len(rows.classes)
-    confusion = np.bincount(rows.y * count + rows.predicted, minlength=count**2).reshape(count, -1)
-    present = set(rows.y.tolist())
-    pairs = [pair for pair in itertools.combinations(range(count), 2) if present & set(pair)]
-    by_confusion = sorted(pairs, key=lambda pair: -confusion[pair] - confusion[pair[::-1]])
-    shown = sorted(by_confusion[:_MOST_PAIRS])
-
-    figure, axes = canvas.panels(figure, len(shown))
+def _pairs(figure: Figure | None, layer: Layer, rows: Points, confusion: Floats | None) -> Figure:
+    """A panel for each pair of classes, or for the pairs that are confused most."""
+    shown, selection = _chosen_pairs(rows, confusion)
+    figure, axes = canvas.panels(figure, len(shown), 2.7)
     for ax, pair in zip(axes, shown, strict=True):
         _draw_pair(ax, layer, rows, *pair)
     canvas.legend_below(figure, rows.only(np.flatnonzero(np.isin(rows.y, shown))).entries())
-    selection = f"; the {len(shown)} most confused of {len(pairs)} pairs" if shown != pairs else ""
     note = "\nA mistake on its own side of a line lost to a third class" if rows.wrong.size else ""
     canvas.heading(figure, rows.tally + selection + note)
-    figure.supylabel(edge_on.ALONG, fontsize="medium")
     return figure
+
+
+def _chosen_pairs(rows: Points, confusion: Floats | None) -> tuple[list[tuple[int, int]], str]:
+    """With the words that say how they were chosen."""
+    count, present = len(rows.classes), set(rows.y.tolist())
+    pairs = [pair for pair in itertools.combinations(range(count), 2) if present & set(pair)]
+    if len(pairs) <= _MOST_PAIRS:
+        return pairs, ""
+    where = "" if confusion is None else " on held-out rows"
+    if confusion is None:
+        confusion = np.zeros((count, count))
+        np.add.at(confusion, (rows.y, rows.predicted), 1)
+    both = confusion + confusion.T
+    worst = sorted((pair for pair in pairs if both[pair]), key=lambda p: -both[p])[:_MOST_PAIRS]
+    if worst:
+        return worst, f"; the {len(worst)} most confused of {len(pairs):,} pairs{where}"
+    first = f"the first {_MOST_PAIRS} of {len(pairs):,} pairs"
+    return pairs[:_MOST_PAIRS], f"; {first}, as none is confused{where}"
 
 
 def _draw_pair(ax: Axes, layer: Layer, rows: Points, first: int, second: int) -> None:
@@ -85,10 +96,7 @@ def _draw_pair(ax: Axes, layer: Layer, rows: Points, first: int, second: int) ->
     canvas.show_box(ax, box, shape=None)
     boundary.fill_sides(ax, line, box, (first, second))
     boundary.draw_line(ax, line, box, label="boundary", linewidth=1)
-    left, right = canvas.name(rows.classes[first]), canvas.name(rows.classes[second])
-    if len(left + right) <= _TITLE_WIDTH:
-        canvas.title(ax, f"{left} | {right}")
-    else:
-        ax.set_title(f"{left} |\n{right}", loc="left", fontsize="small")
+    canvas.title(ax, " | ".join(canvas.name(rows.classes[label]) for label in (first, second)))
+    ax.set_ylabel("most remaining variance")
     ax.set_xlabel("signed distance" if plane.has_boundary else "no boundary: equal weights")
-    pair_rows.draw(ax, points, scale=0.55)
+    pair_rows.draw(ax, points, scale=0.75)

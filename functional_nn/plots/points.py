@@ -75,7 +75,7 @@ class Points:
         if self.x.shape[1] == 2:
             ax.set_ylabel(canvas.name(self.features[1]))
         else:
-            ax.set_yticks(range(len(self.classes)), map(canvas.name, self.classes))
+            ax.set_yticks(range(len(self.classes)), canvas.listed(self.classes)[0])
             ax.set_ylabel("true class")
             ax.grid(axis="y", color=style.MUTED, linewidth=0.5)
             ax.set_axisbelow(True)
@@ -161,7 +161,7 @@ def _scatter(ax: Axes, points: Floats, **options: Any) -> None:
 
 def _area(count: int) -> float:
     """A marker's area in square points, when there are `count` of them."""
-    return float(np.clip(380 / math.sqrt(count), 1.2, 50))
+    return float(np.clip(280 / math.sqrt(count), 1.2, 50))
 
 
 def _entry(label: str, color: str, marker: str, edge: float = 0) -> Line2D:

@@ -1,7 +1,6 @@
 """The critical-difference diagram."""
 
 import itertools
-import math
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from functional_nn.comparison.ranking import Ranking
 from functional_nn.plots import canvas, series, style
 
-_BAR_STEP, _INCHES_A_LINE = 0.45, 0.24  # A name takes one line.
+_BAR_STEP = 0.11  # Inches.
 
 
 def cliques(ranking: Ranking) -> list[tuple[int, int]]:
@@ -45,36 +44,22 @@ def critical_difference(
     Example:
         >>> ranking = fnn.rank({"old": [0.7, 0.8, 0.9], "new": [0.8, 0.9, 0.9]})
         >>> ax = fnn.plots.critical_difference(ranking, figure=fnn.plots.style.figure())
-        >>> [text.get_text() for text in ax.texts]
+        >>> [text.get_text() for text in ax.get_yticklabels()]
         ['new (1.17)', 'old (1.83)']
     """
     ranks, bars = ranking.mean_ranks, cliques(ranking)
-    count, on_the_left = len(ranks), math.ceil(len(ranks) / 2)
-    labels = [f"{canvas.name(name)} ({rank:.2f})" for name, rank in ranks.items()]
-    first_line = 1 + _BAR_STEP * len(bars)
-    width = max(series.WIDTH, 2.4 + 2 * series.text_width(labels))
-    ax = series.axes(ax, figure, width, 0.7 + _INCHES_A_LINE * (first_line + on_the_left))
-    left, right = 1 - 0.04 * count, 1.04 * count
-    for place, (label, rank) in enumerate(zip(labels, ranks, strict=True)):
-        is_left = place < on_the_left
-        end, line = (
-            (left, first_line + place) if is_left else (right, first_line + count - 1 - place)
-        )
-        ax.plot([rank, rank, end], [0, line, line], color=series.look(place).color, linewidth=1.2)
-        offset, side = ((-3, 0), "right") if is_left else ((3, 0), "left")
-        ax.annotate(
-            label,
-            (end, line),
-            offset,
-            textcoords="offset points",
-            ha=side,
-            va="center",
-            size="small",
-        )
+    labels, heights = canvas.listed([f"{name} ({rank:.2f})" for name, rank in ranks.items()])
+    lines = _BAR_STEP * (len(bars) + 1) + canvas.middles(heights)
+    depth, left, right = lines[-1] + heights[-1] / 2, 1 - 0.04 * len(ranks), 1.04 * len(ranks)
+    ax = series.axes(ax, figure, height=0.7 + depth)
+    for place, (line, rank) in enumerate(zip(lines, ranks, strict=True)):
+        ax.plot([rank, rank, left], [0, line, line], color=series.look(place).color, linewidth=1.2)
     for number, (first, last) in enumerate(bars):
-        ends, height = ranks.iloc[[first, last]], 0.6 + _BAR_STEP * number
+        ends, height = ranks.iloc[[first, last]], _BAR_STEP * (number + 1)
         ax.plot(ends, [height] * 2, color=style.INK, linewidth=3, solid_capstyle="round", gid="bar")
-    ax.set(xlim=(left, right), ylim=(first_line + on_the_left - 0.5, 0), yticks=[])
+    ax.set(xlim=(left, right), ylim=(depth, 0))
+    ax.set_yticks(lines, labels)
+    ax.tick_params(left=False, labelsize="small")
     ax.set_xlabel("mean rank (1 is best)")
     ax.xaxis.set(ticks_position="top", label_position="top")
     ax.xaxis.set_major_locator(MaxNLocator(10, integer=True))

@@ -30,7 +30,7 @@ def predictions(
     best, target = comparison.results[0], canvas.name(str(comparison.summary["target"]))
     if best.predictions is None:
         raise InputError("This comparison is of classes, whose answers are in `confusion`.")
-    ax = series.axes(ax, figure, height=4.2)
+    ax = series.axes(ax, figure, height=3.3)
     truth, answers = best.predictions.T
     ax.plot(truth, answers, ".", color=series.look(0).color, markersize=5, alpha=0.45, mew=0)
     ax.axline((truth.mean(), truth.mean()), slope=1, color=style.MUTED, linestyle=":", linewidth=1)

@@ -32,18 +32,18 @@ def scores(comparison: Comparison, *, ax: Axes | None = None, figure: Figure | N
         'accuracy on test rows'
     """
     results, metric = _ranked(comparison), comparison.metric
-    names = [canvas.name(result.name) for result in results] or [""]
-    width = max(series.WIDTH, 3.7 + series.text_width(names))
-    ax = series.axes(ax, figure, width, height=1.2 + 0.3 * len(results))
-    for place, result in enumerate(results):
-        look = series.look(place)
+    names, heights = canvas.listed([result.name for result in results])
+    places = canvas.middles(heights)
+    ax = series.axes(ax, figure, height=1.1 + heights.sum())
+    for rank, (place, result) in enumerate(zip(places, results, strict=True)):
+        look = series.look(rank)
         mean, interval, folds = (np.asarray(part) for part in result.estimates[metric.key])
-        below = place + np.linspace(0.2, 0.36, len(folds))
+        below = place + np.linspace(0.05, 0.09, len(folds))
         ax.plot(folds, below, ".", color=look.color, markersize=3, alpha=0.4, gid="folds")
         ax.plot(interval, [place, place], color=look.color, linewidth=2, gid="interval")
         ax.plot(mean, place, color=look.color, marker=look.marker, gid="mean")
-    ax.set_yticks(range(len(names)), names)
-    ax.set(ylim=(len(names) - 0.3, -0.6), xlabel=f"{metric.words} on test rows")
+    ax.set_yticks(places, names)
+    ax.set(ylim=(heights.sum() + 0.05, -0.02), xlabel=f"{metric.words} on test rows")
     if metric.is_share:
         series.in_percent(ax.xaxis)
     style.tidy(ax)

@@ -1,7 +1,7 @@
 """A line for each method, with the axes and the legend that go with it."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -15,19 +15,18 @@ from numpy.typing import ArrayLike
 
 from functional_nn.errors import InputError
 from functional_nn.plots import canvas, style
+from functional_nn.plots.layout import WIDTH
 
-WIDTH = 5.2  # Inches: narrow enough for the text to be legible on a phone.
 MOST_NAMED = 12  # More lines than there are colours could not be told apart.
 
 _UNNAMED = style.Look("#B5B5B5", ".", "-")
 _MOST_MARKERS = 8
-_LEGEND_LINE = 0.2  # Inches.
 
 
-def axes(ax: Axes | None, figure: Figure | None, width: float = WIDTH, height: float = 3.0) -> Axes:
+def axes(ax: Axes | None, figure: Figure | None, height: float = 2.5) -> Axes:
     """The caller's axes, or the only ones of a figure."""
     if ax is None:
-        return canvas.prepare(figure, width, height).add_subplot()
+        return canvas.prepare(figure, WIDTH, height).add_subplot()
     if figure is not None:
         raise InputError("Give ax or figure, not both.")
     return ax
@@ -36,11 +35,6 @@ def axes(ax: Axes | None, figure: Figure | None, width: float = WIDTH, height: f
 def look(rank: int) -> style.Look:
     """A method looks the same in every figure."""
     return style.look(rank) if rank < MOST_NAMED else _UNNAMED
-
-
-def text_width(texts: Iterable[str]) -> float:
-    """Roughly how many inches the longest takes, in small type."""
-    return 0.066 * max(map(len, texts))
 
 
 def epochs(values: np.ndarray) -> np.ndarray:
@@ -79,10 +73,10 @@ def level(ax: Axes, value: float, label: str = "") -> Line2D:
     return ax.axhline(value, color=style.MUTED, linestyle=":", linewidth=1, label=label, zorder=1)
 
 
-def epoch_axis(ax: Axes, count: int, ticks: int = 8) -> None:
+def epoch_axis(ax: Axes, count: int) -> None:
     room = max(0.3, 0.02 * count)
     ax.set(xlabel="epoch", xlim=(1 - room, count + room))
-    ax.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
 
 
 def log_axis(ax: Axes, which: Literal["x", "y"], values: np.ndarray) -> None:
@@ -93,7 +87,7 @@ def log_axis(ax: Axes, which: Literal["x", "y"], values: np.ndarray) -> None:
     room = max(1.3, 10 ** (0.04 * decades))
     ax.set(**{f"{which}lim": (low / room, high * room)})
     ax.set(**{f"{which}scale": "log"})
-    steps = (1, 2, 5) if decades < 1.5 else (1, 3) if decades < 4 and which == "x" else (1,)
+    steps = (1, 2, 5) if decades < 1.5 else (1, 3) if decades < 2.5 and which == "x" else (1,)
     axis = ax.xaxis if which == "x" else ax.yaxis
     axis.set(major_locator=LogLocator(subs=steps, numticks=7), minor_locator=NullLocator())
     axis.set_major_formatter("{x:g}")
@@ -110,7 +104,7 @@ def near(baseline: float, low: float, high: float) -> tuple[float, float] | None
 
 def in_percent(axis: Axis) -> None:
     """With no label beyond 0% or 100%, where the axis may reach to leave room."""
-    axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(
         lambda share, _: f"{100 * share:g}%" if 0 <= round(share, 9) <= 1 else ""
     )
@@ -120,21 +114,8 @@ def legend(ax: Axes, entries: Sequence[Artist], owns_figure: bool) -> None:
     """Below, in a figure that grows to hold it; or beside axes that are the caller's."""
     if not entries:
         return
-    if not owns_figure:
+    if owns_figure:
+        assert isinstance(ax.figure, Figure)
+        canvas.legend_below(ax.figure, entries)
+    else:
         canvas.legend_beside(ax, entries)
-        return
-    figure = ax.figure
-    assert isinstance(figure, Figure)
-    longest = text_width(str(entry.get_label()) for entry in entries)
-    columns = max(1, int(figure.get_figwidth() / (0.6 + longest)))
-    lines = math.ceil(len(entries) / columns)
-    figure.set_figheight(figure.get_figheight() + _LEGEND_LINE * lines)
-    figure.legend(
-        handles=entries,
-        loc="outside lower center",
-        ncols=math.ceil(len(entries) / lines),
-        frameon=False,
-        fontsize="small",
-        handlelength=2.6,
-        columnspacing=1.2,
-    )

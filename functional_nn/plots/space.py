@@ -14,6 +14,7 @@ from functional_nn.plots import boundary, canvas, style
 from functional_nn.plots.points import Points
 
 _OFF_EDGE = 14  # Degrees from edge-on: the plane shows as a surface, yet its sides stay apart.
+_LONGEST_LABEL = 20  # Longer names would run into each other along the edges.
 
 
 def draw(ax: Axes3D, plane: Hyperplane, rows: Points) -> list[Artist]:
@@ -36,8 +37,13 @@ def draw(ax: Axes3D, plane: Hyperplane, rows: Points) -> list[Artist]:
         ax.add_collection3d(surface)
         entries.append(surface)
 
-    for letter, text, low, high in zip("xyz", rows.features, *box, strict=True):
-        ax.set(**{f"{letter}lim": (low, high), f"{letter}label": canvas.name(text)})
+    names = list(map(canvas.name, rows.features))
+    if max(map(len, names)) > _LONGEST_LABEL:
+        key = "\n".join(f"{letter}: {name}" for letter, name in zip("xyz", names, strict=True))
+        ax.set_title(key, loc="left", fontsize="small")
+        names = list("xyz")
+    for letter, text, low, high in zip("xyz", names, *box, strict=True):
+        ax.set(**{f"{letter}lim": (low, high), f"{letter}label": text})
         getattr(ax, f"{letter}axis").set_pane_color("white")
     ax.set_box_aspect((1, 1, 1), zoom=0.9)
     ax.set_proj_type("ortho")

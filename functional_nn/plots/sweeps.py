@@ -1,7 +1,6 @@
 """The learning curves of a sweep, and its result at each rate."""
 
 import itertools
-import textwrap
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -12,7 +11,6 @@ from functional_nn.parallel.runs import Runs, label
 from functional_nn.plots import canvas, series
 
 _PREFERRED = ("validation_accuracy", "validation_loss", "loss")
-_LEGEND_WIDTH = 64  # characters that fit under the figure
 
 
 def _curves(runs: Runs, measure: str | None) -> tuple[str, list[str], np.ndarray]:
@@ -40,7 +38,7 @@ def _draw(ax: Axes, curves: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[Ar
     """With whole names: one that is cut short loses its last settings, and its rate."""
     entries = series.draw(ax, curves)
     for entry, name in zip(entries[: series.MOST_NAMED], curves, strict=False):
-        entry.set_label(textwrap.fill(name, _LEGEND_WIDTH))
+        entry.set_label(name)
     return entries
 
 

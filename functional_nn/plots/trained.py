@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from functional_nn.errors import InputError
 from functional_nn.geometry.hyperplane import Hyperplane
-from functional_nn.geometry.validation import as_floats, as_matrix, as_names
+from functional_nn.geometry.validation import Floats, as_floats, as_matrix, as_names
 from functional_nn.models import Dense, Params, Sequential
 from functional_nn.objective import Objective, decide
 from functional_nn.plots import boundary, canvas, many_classes, style, two_classes
@@ -32,6 +32,7 @@ def classifier(
     figure: Figure | None = None,
     feature_names: Names = None,
     class_names: Names = None,
+    confusion: ArrayLike | None = None,
 ) -> Figure:
     """Draw how a trained model divides labelled rows.
 
@@ -48,6 +49,8 @@ def classifier(
         figure: an empty figure to fill and resize; a new pyplot figure if None.
         feature_names: a name for each column. If None, a data frame's column names, or x1, x2, ...
         class_names: a name for each class. If None, "class 0", "class 1", ...
+        confusion: counts of (true class, answer) on held-out rows, which choose the pairs of
+            classes where there are too many to draw. If None, the mistakes on these rows do.
 
     Returns:
         The figure.
@@ -68,32 +71,40 @@ def classifier(
     table = x if values.ndim <= 2 else values.reshape(len(values), -1)
     rows = Points.checked(table, y, feature_names, class_names, classes)
     rows = replace(rows, predicted=np.asarray(decide(scores), np.intp))
+    counts = None if confusion is None else as_floats(confusion, "confusion")
+    if counts is not None and counts.shape != (classes, classes):
+        raise InputError(f"confusion has shape {counts.shape}. Give a row and a column per class.")
 
     model = objective.model
     layers = model.layers if isinstance(model, Sequential) else (model,)
     params_by_layer = params if isinstance(model, Sequential) else (params,)
     ends_dense = isinstance(layers[-1], Dense)
     if ends_dense and len(layers) == 1:
-        return _last_layer(figure, params_by_layer[-1], rows)
+        return _last_layer(figure, params_by_layer[-1], rows, counts)
     if examples.ndim == 2 and examples.shape[1] <= 2:
         return _regions(figure, partial(objective.predict, params), rows)
 
     if ends_dense:
         body = Objective(Sequential(layers[:-1]))
-        inputs, layer = body.scores(params_by_layer[:-1], examples), params_by_layer[-1]
+        inputs, layer = np.asarray(body.scores(params_by_layer[:-1], examples)), params_by_layer[-1]
         stem, where = "hidden unit ", "the last hidden layer"
     else:
         inputs, layer = scores, {"w": np.eye(scores.shape[1])}
         stem, where = "output ", "the model's outputs"
     rows = replace(rows, x=as_floats(inputs, where), features=as_names(None, inputs.shape[1], stem))
-    figure = _last_layer(figure, layer, rows)
-    canvas.heading(figure, f"Seen over {where}\n{figure.get_suptitle()}".strip())
+    figure = _last_layer(figure, layer, rows, counts)
+    canvas.heading(figure, f"Seen over {where}")
     return figure
 
 
-def _scores(objective: Objective, params: Params, examples: Matrix) -> Array:
+def _scores(objective: Objective, params: Params, examples: Matrix) -> np.ndarray:
+    layers = objective.model.layers if isinstance(objective.model, Sequential) else ()
     try:
-        scores = objective.scores(params, examples)
+        if list(map(type, layers)) == [Dense] and examples.ndim == 2:  # Nothing to compile.
+            (layer,) = params
+            scores = examples @ np.asarray(layer["w"]).T + np.asarray(layer.get("b", 0))
+        else:
+            scores = np.asarray(objective.scores(params, examples))
     except (TypeError, ValueError) as error:
         raise InputError(
             f"The model and its parameters cannot score x of shape {examples.shape}: {error}"
@@ -103,12 +114,14 @@ def _scores(objective: Objective, params: Params, examples: Matrix) -> Array:
     return scores
 
 
-def _last_layer(figure: Figure | None, layer: Params, rows: Points) -> Figure:
+def _last_layer(
+    figure: Figure | None, layer: Params, rows: Points, confusion: Floats | None
+) -> Figure:
     """Draw a dense output layer. `rows.x` holds that layer's inputs."""
     weights = as_floats(layer["w"], "w")
     dense = {"w": weights, "b": as_floats(layer.get("b", np.zeros(len(weights))), "b")}
     if len(weights) > 2:
-        return many_classes.whole_picture(figure, dense, rows)
+        return many_classes.whole_picture(figure, dense, rows, confusion)
     plane = Hyperplane.from_neuron(
         dense, len(weights) - 1, against=0 if len(weights) == 2 else None
     )
@@ -117,7 +130,7 @@ def _last_layer(figure: Figure | None, layer: Params, rows: Points) -> Figure:
 
 def _regions(figure: Figure | None, predict: Callable[[Array], Array], rows: Points) -> Figure:
     """Draw the regions from the model's predictions on a fine grid."""
-    figure, ax = canvas.single(figure, rows.classes)
+    figure, ax = canvas.single(figure)
     box = boundary.flat_box(rows)
     across, up = np.meshgrid(*np.linspace(box.low, box.high, _GRID).T)
     grid = np.column_stack([across.ravel(), up.ravel()])[:, : rows.x.shape[1]]
@@ -130,6 +143,6 @@ def _regions(figure: Figure | None, predict: Callable[[Array], Array], rows: Poi
             ax.contour(across, up, region, [0.5], colors=style.MUTED, linewidths=0.8, zorder=1.5)
     canvas.show_box(ax, box)
     rows.label_flat(ax)
-    canvas.legend_beside(ax, rows.draw(ax, rows.flat()))
+    canvas.legend_below(figure, rows.draw(ax, rows.flat()))
     canvas.title(ax, rows.tally)
     return figure

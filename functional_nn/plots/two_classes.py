@@ -1,5 +1,6 @@
 """The picture of one hyperplane, in any dimension."""
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike
 from functional_nn.errors import InputError
 from functional_nn.geometry.hyperplane import Hyperplane
 from functional_nn.plots import boundary, canvas, edge_on, space
+from functional_nn.plots.layout import WIDTH
 from functional_nn.plots.points import Names, Points
 
 
@@ -20,7 +22,7 @@ def hyperplane(
     feature_names: Names = None,
     class_names: Names = None,
 ) -> Axes:
-    """Draw a plane among labelled rows, each at its true side and distance.
+    """Draw a plane among labelled rows, each at its signed distance from it.
 
     Mistakes are crossed; if there are none, the margin and its support rows are marked. Above two
     dimensions the main view shows the plane edge-on. Beside it goes a 3-D view or, above three
@@ -53,7 +55,8 @@ def hyperplane(
         raise InputError("Give ax or figure, not both.")
     if ax.name == "3d" and plane.dimension != 3:
         raise InputError(f"3-D axes cannot show {plane.dimension} dimensions. Pass ordinary axes.")
-    return _main_view(ax, plane, rows)
+    canvas.legend_beside(ax, _main_view(ax, plane, rows))
+    return ax
 
 
 def require_plane(plane: object) -> None:
@@ -66,29 +69,29 @@ def require_plane(plane: object) -> None:
 
 def whole_picture(figure: Figure | None, plane: Hyperplane, rows: Points) -> Figure:
     """Draw the main view, as the figure's first axes, and the side panels for its dimension."""
-    if plane.dimension == 3:
-        figure = canvas.prepare(figure, 10.5, 4.2)
-        grid = figure.add_gridspec(1, 2, width_ratios=(1.15, 1))
-        _main_view(figure.add_subplot(grid[1]), plane, rows)
-        space.draw(figure.add_subplot(grid[0], projection="3d"), plane, rows)
-        return figure
     if plane.dimension <= 2 or not plane.has_boundary:
-        figure, ax = canvas.single(figure, rows.classes, 2.3 if plane.dimension == 1 else 4.4)
-        _main_view(ax, plane, rows)
-        return figure
-
-    figure = canvas.prepare(figure, 10, 5.2)
-    grid = figure.add_gridspec(2, 2, width_ratios=(2.6, 1), height_ratios=(1, 4), wspace=0.05)
-    ax = figure.add_subplot(grid[1, 0])
-    canvas.legend_below(figure, edge_on.draw(ax, plane, rows))
-    above = figure.add_subplot(grid[0, 0], sharex=ax)
-    edge_on.draw_distances(above, ax, plane, rows)
-    canvas.title(above, f"{plane.dimension:,} dimensions: {boundary.summary(plane, rows)}")
-    edge_on.draw_weights(figure.add_subplot(grid[:, 1]), plane, rows)
+        figure, ax = canvas.single(figure, 2.0 if plane.dimension == 1 else 3.0)
+        entries = _main_view(ax, plane, rows)
+    elif plane.dimension == 3:
+        figure = canvas.prepare(figure, 2 * WIDTH, WIDTH)
+        entries = _main_view(figure.add_subplot(1, 2, 1), plane, rows)
+        space.draw(figure.add_subplot(1, 2, 2, projection="3d"), plane, rows)
+    else:
+        figure = canvas.prepare(figure, 2 * WIDTH, 4.2)
+        grid = figure.add_gridspec(1, 2)
+        left = grid[0].subgridspec(2, 1, height_ratios=(1, 2.6), hspace=0)
+        ax = figure.add_subplot(left[1])
+        entries = edge_on.draw(ax, plane, rows)
+        above = figure.add_subplot(left[0], sharex=ax)
+        edge_on.draw_distances(above, ax, plane, rows)
+        canvas.title(above, f"{plane.dimension:,} dimensions\n{boundary.summary(plane, rows)}")
+        edge_on.draw_weights(figure.add_subplot(grid[1]), plane, rows)
+    canvas.legend_below(figure, entries)
     return figure
 
 
-def _main_view(ax: Axes, plane: Hyperplane, rows: Points) -> Axes:
+def _main_view(ax: Axes, plane: Hyperplane, rows: Points) -> list[Artist]:
+    """Draw it, and return the legend's entries."""
     if ax.name == "3d":
         entries = space.draw(ax, plane, rows)
     elif plane.dimension > 2:
@@ -102,5 +105,4 @@ def _main_view(ax: Axes, plane: Hyperplane, rows: Points) -> Axes:
         if plane.dimension == 2:
             entries += boundary.draw_normal(ax, frame, box)
     canvas.title(ax, boundary.summary(plane, rows))
-    canvas.legend_beside(ax, entries)
-    return ax
+    return entries

@@ -50,7 +50,7 @@ def filters(
     largest = np.abs(images).max(axis=(1, 2, 3), keepdims=True)
     images = images / np.where(largest > 0, largest, 1)
     if ax is None:
-        ax = canvas.prepare(figure, 5.0, 5.2).add_subplot()
+        ax = canvas.single(figure, 3.9)[1]
     if channels == 3:
         ax.imshow(np.nan_to_num((_tiled(images) + 1) / 2, nan=1), interpolation="nearest")
     else:

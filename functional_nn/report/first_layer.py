@@ -8,7 +8,7 @@ import jax
 from .. import plots
 from ..models import Conv, Dense, Sequential
 from ..trained.network import Network
-from .figures import Picture, picture
+from .pictures import Picture, picture
 
 
 def of_images(network: Network, shape: tuple[int, ...]) -> dict[str, Picture]:

@@ -1,16 +1,32 @@
 """Each command's files, by name."""
 
+import gc
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from ..comparison.comparison import MODEL_FILE, SCORES_FILE, Comparison
 from ..trained.predictor import Predictor
 from ..trained.table_plane import TableSeparation
 from . import exports, figures, first_layer, page
+from .pictures import Picture
 from .scene import Scene
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Drawing makes so many objects that it would search all of JAX's for cycles too."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def comparison_files(comparison: Comparison) -> dict[str, bytes]:
     assert comparison.data is not None
     model, data, scene = comparison.model, comparison.data.training_part(), None
@@ -18,7 +34,8 @@ def comparison_files(comparison: Comparison) -> dict[str, bytes]:
     if model:
         # Above two columns the picture is of distances, which mean most in standard deviations.
         scene = Scene(model, data, own_units=data.x.shape[1] <= 2 and model.is_dense)
-        pictures |= figures.of_model(scene) if scene.has_planes else {}
+        if scene.has_planes:
+            pictures |= figures.of_model(scene, confusion=comparison.results[0].confusion)
         pictures |= first_layer.of_images(model, data.shape)
     texts = {
         "report.html": page.comparison_page(comparison, scene, pictures),
@@ -42,7 +59,7 @@ def separation_files(separation: TableSeparation) -> dict[str, bytes]:
 def files(
     record: Mapping[str, Any],
     model: Predictor | None,
-    pictures: Mapping[str, figures.Picture],
+    pictures: Mapping[str, Picture],
     texts: Mapping[str, str],
 ) -> dict[str, bytes]:
     return {

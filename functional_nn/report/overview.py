@@ -8,23 +8,36 @@ from functools import partial
 from .. import plots
 from ..comparison.many_tasks import Benchmark, folder_of
 from ..storage import provenance
-from . import exports, figures, page
+from . import exports, page
 from .cells import as_text_cell
 from .outputs import files
+from .page_table import PageTable, Row
+from .pictures import picture
+from .tables import pair_row
 
 
 def benchmark_files(benchmark: Benchmark, command: str) -> dict[str, bytes]:
     record = provenance.record(command)
-    diagram = figures.picture(partial(plots.critical_difference, benchmark))
+    diagram = picture(partial(plots.critical_difference, benchmark))
     folders = {task: folder_of(task) for task in benchmark.comparisons}
     content = {"benchmark": benchmark, "folders": folders, "diagram": diagram, "provenance": record}
     texts = {
-        "report.html": page.render("benchmark.html", **content),
+        "report.html": page.render("benchmark.html", **content, **_tables(benchmark)),
         "ranking.csv": _as_csv(benchmark),
         "ranking.md": exports.markdown_table(benchmark.rows()),
         "ranking.tex": _as_latex(benchmark),
     }
     return files(benchmark.to_json() | record, None, {"critical-difference.png": diagram}, texts)
+
+
+def _tables(benchmark: Benchmark) -> dict[str, PageTable]:
+    headings, *tasks, ranks = benchmark.rows()
+    scores = [Row(task, cells, link=f"{folder_of(task)}/report.html") for task, *cells in tasks]
+    pairs = [pair_row(p, "against", [p.wins, p.ties, p.losses]) for p in benchmark.pairs]
+    return {
+        "scores": PageTable(headings, [*scores, Row(ranks[0], ranks[1:], "aside")]),
+        "pairs": PageTable(["Pair", "Wins", "Ties", "Losses", "p", "Differ"], pairs),
+    }
 
 
 def _as_csv(benchmark: Benchmark) -> str:

@@ -1,20 +1,25 @@
 """`report.html`: one file, with its style, script and pictures inside."""
 
 import base64
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
 import jinja2
+import platformdirs
 
 from ..comparison.catalogue import NOTATION
 from ..comparison.comparison import Comparison
 from ..data import Dataset
+from ..data.spelling import counted
 from ..trained.table_plane import TableSeparation
 from . import tables
-from .figures import Picture
+from .pictures import Picture
 from .scene import Scene
 from .slider import slider
+from .weights import weights
 from .word_weights import weightiest_words
 
 _TEMPLATES = jinja2.Environment(
@@ -25,10 +30,11 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+_TEMPLATES.globals["tables"] = tables
 _TEMPLATES.filters |= {
     "as": format,
     "base64": lambda content: base64.b64encode(content).decode(),
-    "counted": lambda count, noun, ending="s": f"{count:,} {noun}{ending * (count != 1)}",
+    "counted": counted,
 }
 
 
@@ -51,7 +57,7 @@ def comparison_page(
         notation=NOTATION,
         pictures=pictures,
         slider=learning,
-        weights=dense and tables.weights(dense),
+        weights=dense and weights(dense),
         words=dense and weightiest_words(dense),
         confusion=None if best.confusion is None else tables.confusion(best.confusion, data),
     )
@@ -66,9 +72,9 @@ def separation_page(
         "separation.html",
         separation.data,
         record=separation.to_json(),
-        units=separation.units,
+        separation=separation,
         pictures=pictures,
-        weights=tables.weights(scene),
+        weights=weights(scene) if separation.equation else None,
         confusion=tables.confusion(separation.confusion, separation.data),
     )
 
@@ -79,4 +85,13 @@ def _about_table(template: str, data: Dataset, **content: Any) -> str:
 
 
 def render(template: str, **content: Any) -> str:
+    _TEMPLATES.bytecode_cache = _compiled_templates()
     return _TEMPLATES.get_template(template).render(**content)
+
+
+def _compiled_templates() -> jinja2.BytecodeCache | None:
+    """Compiling them takes ten times as long as filling them in, so the next run reuses it."""
+    folder = platformdirs.user_cache_path("functional-nn") / "templates"
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return jinja2.FileSystemBytecodeCache(str(folder)) if os.access(folder, os.W_OK) else None

@@ -1,84 +1,84 @@
-"""The page's tables about a model: its weights and its mistakes."""
+"""The page's tables of scores, of mistakes and of what was read."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..data import Dataset, Scaling
-from ..sparse.matrices import Matrix, deviations, is_sparse
-from ..trained.regressor import Regressor
-from .scene import Scene, in_table_units
+from ..comparison.comparison import Comparison
+from ..data import Dataset
+from ..trained.table_plane import TableSeparation
+from .page_table import PageTable, Row
 
-_MOST_FEATURES = 200
-_MOST_NEURONS = 10
 _MOST_CLASSES = 16  # In a confusion matrix. With more, the commonest mistakes are listed.
 _MOST_MISTAKES = 20
+_UPRIGHT_LETTERS = range(5, 31)  # Shorter names fit over a count, and longer ones stand too high.
 
 
-def weights(scene: Scene) -> dict[str, Any]:
-    """The first layer in the table's units, the features that move it most coming first."""
-    model, data = scene.model, scene.data
-    layer = in_table_units(model.params[0], scene.scaling)
-    neurons, network = len(layer["w"]), len(model.params) > 1
-    if isinstance(model, Regressor) and not network:
-        scale = model.target_scale
-        layer = {"w": layer["w"] * scale, "b": layer["b"] * scale + model.target_mean}
-    low, high = scene.scaling.low, scene.scaling.high
-    is_limited = np.isfinite(high) & (low < high)
-    deviation, least, most = _spread(data.x, scene.scaling)
-    binds = (least < low) | (most > high)
-    effect = layer["w"] * deviation
-    if neurons > 1 and not network:  # What adds to every class's score changes no answer.
-        effect = effect - effect.mean(axis=0)
-    order = np.argsort(-np.abs(effect).max(axis=0), kind="stable")[:_MOST_FEATURES]
-
-    shown, biases = layer["w"][:_MOST_NEURONS], layer["b"][:_MOST_NEURONS]
-    if network:
-        headings = [f"unit {number + 1}" for number in range(len(shown))]
-    elif neurons > 1:
-        shown, biases = shown[: len(data.classes)], biases[: len(data.classes)]
-        headings = list(map(str, data.classes[: len(shown)]))
-    else:
-        headings, shown = ["Weight", "Per standard deviation"], np.vstack([shown, effect])
-    return {
-        "headings": headings,
-        "rows": [(data.encoding.features[k], shown[:, k].tolist()) for k in order],
-        "limits": [(data.encoding.features[k], low[k], high[k]) for k in order if binds[k]],
-        "has_limits": bool(is_limited.any()),
-        "biases": biases.tolist(),
-        "neurons": neurons,
-        "network": network,
-    }
+def ranking(comparison: Comparison) -> PageTable:
+    headings, *methods, baseline = comparison.rows()
+    rows = [Row(name, cells) for name, *cells in methods]
+    return PageTable(headings, [*rows, Row(baseline[0], baseline[1:], "aside")])
 
 
-def _spread(x: Matrix, scaling: Scaling) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each feature's deviation, and its least and greatest value."""
-    if is_sparse(x):
-        least, most = (end(axis=0).toarray().ravel() for end in (x.nanmin, x.nanmax))
-        return deviations(scaling.fill(x)), least, most
-    # The model's own scale is not the deviation of pixels, of categories or of raw units.
-    measured = Scaling.fit(x, np.ones(x.shape[1], bool), clip=bool(np.isfinite(scaling.high).any()))
-    return measured.scale, np.fmin.reduce(x), np.fmax.reduce(x)
+def gaps_between(comparison: Comparison) -> PageTable:
+    def cells(pair: Any) -> list[str]:
+        gap, *ends = (comparison.metric.gap(v, "+") for v in (pair.difference, *pair.interval))
+        return [gap, " to ".join(ends)]
+
+    rows = [pair_row(pair, "\N{MINUS SIGN}", cells(pair)) for pair in comparison.pairs]
+    return PageTable(["Pair", "Gap", "95% interval", "p", "Differ"], rows)
 
 
-def confusion(counts: np.ndarray, data: Dataset) -> dict[str, Any]:
-    """`counts` is (true, predicted). Each cell comes with its share of its true class."""
-    shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-9)
-    digits = 0 if (counts == counts.round()).all() else 1
+def pair_row(pair: Any, word: str, cells: Sequence[object]) -> Row:
+    test = "< 0.001" if pair.p < 0.001 else f"{pair.p:.3f}", "yes" if pair.distinct else "no"
+    return Row(f"{pair.a} {word} {pair.b}", [*cells, *test], "distinct" * pair.distinct)
 
-    def cell(truth: int, answer: int) -> tuple[str, float]:
-        return f"{counts[truth, answer]:,.{digits}f}", shares[truth, answer]
 
-    labels = range(len(counts))
+def confusion(counts: np.ndarray, data: Dataset) -> dict[str, PageTable]:
+    """`counts` is (true, predicted). Gives the "matrix", or else the commonest "mistakes"."""
+    shares, classes = counts / counts.sum(axis=1, keepdims=True).clip(1e-9), data.classes
+    spelt = f"{{:,.{0 if (counts == counts.round()).all() else 1}f}}".format
     if len(counts) <= _MOST_CLASSES:
-        return {"matrix": [[cell(truth, answer) for answer in labels] for truth in labels]}
+        rows = [
+            Row(label, list(map(spelt, counts[truth])), shares=shares[truth].tolist())
+            for truth, label in enumerate(classes)
+        ]
+        is_upright = len(classes) > 4 and max(len(str(c)) for c in classes) in _UPRIGHT_LETTERS
+        return {"matrix": PageTable(["True ↓ Answer →", *classes], rows, "upright" * is_upright)}
     wrong = counts - np.diag(np.diag(counts))
     worst = np.argsort(-wrong, axis=None, kind="stable")[:_MOST_MISTAKES]
-    pairs = zip(*np.unravel_index(worst, wrong.shape), strict=True)
+    rows = [
+        Row(classes[pair[0]], [classes[pair[1]], spelt(counts[pair]), f"{shares[pair]:.0%}"])
+        for pair in zip(*np.unravel_index(worst, wrong.shape), strict=True)
+        if wrong[pair]
+    ]
+    return {"mistakes": PageTable(["True class", "Answer", "Rows", "Share of the class"], rows)}
+
+
+def reading(summary: dict[str, Any]) -> dict[str, PageTable]:
+    """By their titles."""
+    counts = zip(summary["classes"], summary["class_counts"], strict=True)
+    classes = [(label, f"{n:,}", f"{n / summary['rows']:.1%}") for label, n in counts]
+    gaps = [(column, f"{n:,}") for column, n in summary["gaps"].items()]
     return {
-        "mistakes": [
-            (data.classes[truth], data.classes[answer], *cell(truth, answer))
-            for truth, answer in pairs
-            if wrong[truth, answer]
-        ]
+        "Classes": PageTable(["Class", "Rows", "Share"], _rows(classes)),
+        "Columns with gaps": PageTable(["Column", "Gaps"], _rows(gaps)),
+        "Columns left out": PageTable(
+            ["Column", "Reason"], _rows(summary["dropped"].items()), "words"
+        ),
     }
+
+
+def proof(separation: TableSeparation) -> PageTable:
+    """The support rows, or those of the witness."""
+    data, witness, rows = separation.data, separation.found.witness, separation.proof_rows
+    named = [(data.lines[row], data.classes[data.y[row]]) for row in rows]
+    if witness is None:
+        return PageTable(["Line", "Class"], _rows(named), "words")
+    weighted = [(*cells, f"{witness[row]:.6g}") for cells, row in zip(named, rows, strict=True)]
+    return PageTable(["Line", "Class", "Weight"], _rows(weighted), "words")
+
+
+def _rows(cells: Iterable[Sequence[object]]) -> list[Row]:
+    return [Row(name, rest) for name, *rest in cells]

@@ -53,19 +53,42 @@ class TableSeparation:
         return int(self.confusion[0, 1] + self.confusion[1, 0])
 
     @cached_property
-    def equation(self) -> str:
+    def equation(self) -> str | None:
         """The condition for the second class, with enough digits to be true of every row."""
+        if not self.plane.has_boundary:
+            return None
         filled = self.scaling.fill(self.data.x)
         return self.table_plane.equation(self.data.encoding.features, exact_on=filled)
+
+    @cached_property
+    def fills(self) -> dict[str, float]:
+        """What a gap counts as, for each feature that has one."""
+        features, mean = self.data.encoding.features, self.scaling.mean.tolist()
+        return {features[k]: mean[k] for k in np.flatnonzero(np.isnan(self.data.x.sum(axis=0)))}
+
+    @property
+    def fills_in_words(self) -> str:
+        listed = ", ".join(f"{name} = {value!r}" for name, value in self.fills.items())
+        return f"A gap counts as its column's mean: {listed}."
+
+    @property
+    def proof_rows(self) -> np.ndarray:
+        """The indices of the support rows, or of those that the witness weighs."""
+        witness = self.found.witness
+        return self.found.support if witness is None else np.flatnonzero(witness)
 
     @property
     def verdict(self) -> str:
         (negative, positive), rows = self.data.classes, len(self.data.y)
         if not self.found.separable:
+            best = "The soft-margin plane"
+            if not self.plane.has_boundary:
+                answer = self.data.classes[self.plane.threshold <= 0]
+                best = f"No direction helps, so the soft margin calls every row {answer}, and"
             return (
                 f"Not separable: no hyperplane divides {positive} from {negative}, because a "
-                "weighted mean of one class's rows is also a weighted mean of the other's. The "
-                f"soft-margin plane gets {self.mistakes:,} of the {rows:,} rows wrong."
+                "weighted mean of one class's rows is also a weighted mean of the other's. "
+                f"{best} gets {self.mistakes:,} of the {rows:,} rows wrong."
             )
         words = (
             f"Separable: a hyperplane divides {positive} from {negative} in all {rows:,} rows. The "
@@ -84,7 +107,7 @@ class TableSeparation:
         return Classifier(linear(), params, self.scaling, **about, has_probabilities=False)
 
     def to_json(self) -> dict[str, Any]:
-        """What `results.json` holds. Rows are numbered from 0, among those that were used."""
+        """What `results.json` holds. Rows are numbered from 0, and "lines" finds them."""
         plane, witness = self.table_plane, self.found.witness
         return {
             "verdict": self.verdict,
@@ -96,11 +119,13 @@ class TableSeparation:
             "weights": dict(zip(self.data.encoding.features, plane.weights.tolist(), strict=True)),
             "threshold": plane.threshold,
             "equation": self.equation,
+            "fills": self.fills,
             "mistakes": self.mistakes,
             "support": self.found.support.tolist(),
             "witness": None
             if witness is None
-            else {str(row): witness[row] for row in np.flatnonzero(witness)},
+            else {str(row): witness[row] for row in self.proof_rows},
+            "lines": {str(row): int(self.data.lines[row]) for row in self.proof_rows},
             **self.provenance,
         }
 

@@ -2,6 +2,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex
+from matplotlib.markers import MarkerStyle
 
 import functional_nn as fnn
 from functional_nn.plots import style
@@ -81,7 +83,7 @@ def test_a_network_is_drawn_as_it_decides(columns, outputs, agrees):
     scores = np.tanh(x @ first["w"].T + first["b"]) @ last["w"].T + last["b"]
     figure = draw(fnn.mlp(6, outputs), (first, (), last), x, y)
     assert agrees(figure.axes[0], y, answers(scores))
-    assert ("last hidden layer" in figure.get_suptitle()) == (columns > 2)
+    assert ("last hidden layer" in " ".join(figure.get_suptitle().split())) == (columns > 2)
 
 
 def test_a_model_of_plain_functions_is_drawn_over_its_outputs(agrees):
@@ -98,3 +100,25 @@ def test_bad_input_is_named():
         draw(fnn.linear(3), (layer,), np.eye(3), [0, 1, 2])
     with pytest.raises(fnn.InputError, match="label 3"):
         draw(fnn.linear(3), (layer,), x, [0, 3])
+
+
+def test_a_class_keeps_its_marker_and_colour_in_every_panel_and_the_legend():
+    rng = np.random.default_rng(0)
+    figure = draw(fnn.linear(4), (dense(rng, 4, 5),), rng.normal(size=(40, 5)), np.arange(40) % 4)
+    for label, entry in enumerate(figure.legends[0].legend_handles[:4]):
+        marker = MarkerStyle(entry.get_marker())
+        outline = marker.get_path().transformed(marker.get_transform()).vertices
+        marks = [c for ax in figure.axes for c in ax.collections if c.get_gid() == f"class-{label}"]
+        assert len(marks) == 3
+        for each in marks:
+            np.testing.assert_allclose(each.get_paths()[0].vertices, outline)
+            assert to_hex(each.get_facecolor()[0]) == to_hex(entry.get_color())
+
+
+def test_no_pair_is_called_confused_where_none_is():
+    x, y = np.eye(7), np.arange(7)
+    heading = draw(fnn.linear(7, bias=False), ({"w": x},), x, y).get_suptitle()
+    assert heading == "0 of 7 rows wrong; the first 16 of 21 pairs, as none is confused"
+    objective = fnn.Objective(fnn.linear(7, bias=False))
+    with pytest.raises(fnn.InputError, match="a row and a column per class"):
+        fnn.plots.classifier(objective, ({"w": x},), x, y, confusion=np.eye(6))

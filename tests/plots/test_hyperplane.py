@@ -85,7 +85,9 @@ def test_points_span_both_axes_whatever_their_units():
 
 def test_a_far_plane_is_said_to_be_out_of_view():
     ax = draw(Hyperplane([1, 1], 1e6), SQUARE, SIDES)
-    assert "boundary (out of view)" in [text.get_text() for text in ax.get_legend().get_texts()]
+    assert "boundary (out of view)" in [
+        text.get_text() for text in ax.figure.legends[0].get_texts()
+    ]
     assert ax.get_xlim()[1] < 10
 
 
@@ -100,6 +102,16 @@ def test_histograms_count_every_row_on_its_side_and_weights_are_named():
         assert counts.sum() == 2500
         assert counts[edges[:-1] >= 0].sum() == np.sum(x[y == label] @ plane.weights >= 0.5)
     assert [text.get_text() for text in weights.get_yticklabels()] == list("bcad")
+
+
+def test_long_names_are_whole_and_no_two_bars_have_one_label():
+    question = "How satisfied are you with the quality of the {} that you received"
+    names = [question.format(part) for part in ("service", "food")]
+    names += [f"{'very ' * 20}{word}{' long' * 20}" for word in ("hot", "cold")]
+    weights = draw(Hyperplane([4, 3, 2, 1]), np.eye(4), SIDES, feature_names=names).figure.axes[2]
+    labels = [" ".join(text.get_text().split()) for text in weights.get_yticklabels()]
+    assert labels[:2] == names[:2]
+    assert len(set(labels)) == 4
 
 
 def test_a_large_table_is_drawn_whole_in_a_small_file(marks, tmp_path):
@@ -118,7 +130,7 @@ def test_names_are_shown_as_typed_and_the_legend_is_clear_of_the_data(dimension,
     page = ElementTree.parse(style.save(ax.figure, tmp_path / "names.svg"))
     assert {*features, *classes} <= {text.lstrip("\u200b") for text in page.getroot().itertext()}
     ax.figure.draw_without_rendering()
-    legend = (ax.get_legend() or ax.figure.legends[0]).get_window_extent()
+    legend = ax.figure.legends[0].get_window_extent()
     assert not any(legend.overlaps(each.get_window_extent()) for each in ax.figure.axes)
 
 

@@ -60,7 +60,7 @@ def start(name):
     if name == "firefox":
         options, kind = webdriver.FirefoxOptions(), webdriver.Firefox
         options.binary_location = program("firefox-esr", "firefox")
-        options.set_preference("widget.gtk.overlay-scrollbars.enabled", True)  # As on a phone.
+        options.set_preference("ui.useOverlayScrollbars", 1)  # As on a phone, and on paper.
         arguments = ["--allow-system-access"]
         service = webdriver.FirefoxService(program("geckodriver"), service_args=arguments)
     else:

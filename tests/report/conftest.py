@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 
 import functional_nn as fnn
-from functional_nn.comparison.finals import Trajectory
+from functional_nn.comparison.finals import Replay
 from functional_nn.data import Scaling, load
-from functional_nn.report import comparison_files
+from functional_nn.parallel.trajectory import Trajectory
+from functional_nn.report import comparison_files, pictures
 from functional_nn.trained.classifier import Classifier
 from tests.report import browsers
 
@@ -60,15 +61,30 @@ def files_of():
 
 
 @pytest.fixture(scope="session")
+def with_figures():
+    """Call a function that makes a report's files, and keep the figures that it draws too."""
+
+    def call(make):
+        figures, cut = [], pictures._cut
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(pictures, "_cut", lambda *both: figures.append(both[0]) or cut(*both))
+            return make(), figures
+
+    return call
+
+
+@pytest.fixture(scope="session")
 def wandering(two):
     """A comparison of the given shape, whose model's weights are a random walk."""
 
-    def make(rows, features, classes, *, hidden=(), epochs=3, methods=1):
+    def make(rows, features, classes, *, hidden=(), epochs=3, methods=1, labels=None, columns=None):
         random = np.random.default_rng(1)
         x = random.normal(50, 10, size=(rows, features))
-        data = load((x, np.arange(rows) % classes), task="classification")
+        y = np.arange(rows) % classes
+        named = pd.DataFrame(x, columns=columns) if columns else x
+        data = load((named, np.array(labels)[y] if labels else y), task="classification")
         widths = [features, *hidden, classes if classes > 2 else 1]
-        kept = tuple(np.unique(np.geomspace(1, epochs, 40).round().astype(int)).tolist())
+        kept = np.unique([0, *np.geomspace(1, epochs, 39).round().astype(int)])
         frames = []
         for inputs, width in pairwise(widths):
             steps = {"w": (len(kept), width, inputs), "b": (len(kept), width)}
@@ -91,14 +107,16 @@ def wandering(two):
         ]
         sampling = replace(two.basis.sampling, class_counts=np.bincount(data.y).tolist())
         scaling = Scaling.fit(data.x, data.encoding.numeric)
+        model = Classifier(fnn.mlp(*widths[1:]), last, scaling, encoding=data.encoding, **about)
+        trajectory = Trajectory(kept, 1, tuple(frames[:-1]), None, np.full(len(kept), -1))
         return replace(
             two,
             entries=tuple(entries),
             basis=replace(two.basis, sampling=sampling),
             data=data,
             summary=data.summary(),
-            model=Classifier(fnn.mlp(*widths[1:]), last, scaling, encoding=data.encoding, **about),
-            trajectory=Trajectory(kept, tuple(frames[:-1])),
+            model=model,
+            replays={entry.name: Replay(model, trajectory) for entry in entries},
         )
 
     return make
