@@ -59,6 +59,7 @@ class Result:
     diverged: int
     runs: int  # trained in all, at every setting, for tuning too
     seconds: float
+    seconds_a_run: float  # of all its epochs
     compile_seconds: float
     fold_rates: np.ndarray
     rates: np.ndarray
@@ -246,6 +247,7 @@ def summarise(entry: Entry, basis: Basis) -> Result:
         diverged=sum(run.diverged for run in runs),
         runs=len(runs),
         seconds=sum(run.seconds for run in runs),
+        seconds_a_run=sum(run.seconds for run in runs) / sum(run.progress for run in runs),
         compile_seconds=entry.compile_seconds,
         fold_rates=np.array([choice[RATE] for choice in choices]),
         rates=np.array(list(by_rate)),

@@ -77,7 +77,8 @@ class Runs:
     def __repr__(self) -> str:
         sizes = zip(self.diverged.shape, ["rates", *self.grid, "seeds"], strict=True)
         axes = " x ".join(f"{size} {name}" for size, name in sizes)
-        return f"Runs({axes}, {self.epochs} epochs, {self.diverged.sum()} diverged)"
+        epochs = f"{self.epochs} epoch{'s' * (self.epochs != 1)}"
+        return f"Runs({axes}, {epochs}, {self.diverged.sum()} diverged)"
 
     def _repr_html_(self) -> str:
         frame = self.to_frame()

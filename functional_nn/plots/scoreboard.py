@@ -123,7 +123,7 @@ def time_curves(
     curves = {}
     for result in _ranked(comparison):
         errors = result.error_by_epoch
-        seconds_an_epoch = result.seconds / result.runs / len(errors)
+        seconds_an_epoch = result.seconds_a_run / len(errors)
         curves[result.name] = seconds_an_epoch * series.epochs(errors), 1 - errors
     entries = series.draw(ax, curves)
     series.log_axis(ax, "x", np.concatenate([[], *(x for x, _ in curves.values())]))
@@ -143,7 +143,8 @@ def learning_rates(
 ) -> Axes:
     """Draw the validation score at each rate, with the chosen one ringed.
 
-    A line has a gap at a rate where a run diverged.
+    A line has a gap at a rate where a run diverged. A hollow point lost a race, and has the score
+    that it was stopped at.
 
     Args:
         comparison: from `compare`, or the runs of a `sweep`.
@@ -167,8 +168,13 @@ def learning_rates(
         return ax
     results = comparison.results
     entries = series.draw(ax, {each.name: (each.rates, each.score_by_rate) for each in results})
-    chosen = [(each.rate, each.score_by_rate[each.rates == each.rate].item()) for each in results]
-    across, up = np.transpose(chosen[: series.MOST_NAMED])
+    named = results[: series.MOST_NAMED]
+    stopped = [
+        (each.rates[each.stopped_early], each.score_by_rate[each.stopped_early]) for each in named
+    ]
+    entries += series.hollow(ax, stopped, "stopped early")
+    chosen = [(each.rate, each.score_by_rate[each.rates == each.rate].item()) for each in named]
+    across, up = np.transpose(chosen)
     rings = series.ring(ax, across, up, "chosen rate")
     series.log_axis(ax, "x", np.concatenate([each.rates for each in results]))
     ax.set_xlabel("learning rate")

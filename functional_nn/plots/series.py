@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -66,6 +66,16 @@ def ring(ax: Axes, x: ArrayLike, y: ArrayLike, label: str) -> Line2D:
     (rings,) = ax.plot(x, y, "o", label=label, color=style.INK, zorder=4)
     rings.set(markersize=9, markerfacecolor="none", markeredgewidth=0.7)
     return rings
+
+
+def hollow(ax: Axes, points: Sequence[tuple[np.ndarray, np.ndarray]], label: str) -> list[Artist]:
+    """Empty the markers at some (x, y) of each line. Gives the legend's entry, if there are any."""
+    empty: dict[str, Any] = {"linestyle": "", "markersize": 4.5, "markerfacecolor": "white"}
+    if not any(len(x) for x, _ in points):
+        return []
+    for rank, (x, y) in enumerate(points):
+        ax.plot(x, y, color=look(rank).color, marker=look(rank).marker, zorder=3.5, **empty)
+    return [Line2D([], [], color=style.MUTED, marker="o", label=label, **empty)]
 
 
 def level(ax: Axes, value: float, label: str = "") -> Line2D:

@@ -1,14 +1,11 @@
 """`report.html`: one file, with its style, script and pictures inside."""
 
 import base64
-import os
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
 import jinja2
-import platformdirs
 
 from ..comparison.catalogue import NOTATION
 from ..comparison.comparison import Comparison
@@ -85,13 +82,4 @@ def _about_table(template: str, data: Dataset, **content: Any) -> str:
 
 
 def render(template: str, **content: Any) -> str:
-    _TEMPLATES.bytecode_cache = _compiled_templates()
     return _TEMPLATES.get_template(template).render(**content)
-
-
-def _compiled_templates() -> jinja2.BytecodeCache | None:
-    """Compiling them takes ten times as long as filling them in, so the next run reuses it."""
-    folder = platformdirs.user_cache_path("functional-nn") / "templates"
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    return jinja2.FileSystemBytecodeCache(str(folder)) if os.access(folder, os.W_OK) else None

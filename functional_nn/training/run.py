@@ -113,7 +113,8 @@ class Run:
             return f"Run(traced or mapped, with {', '.join(self.history)})"
         loss = f", loss {self.history['loss'][-1]:.4g}" if "loss" in self.history else ""
         status = {None: "", True: ", converged", False: ", not converged"}[self.converged]
-        return f"Run({self.state.epoch} epochs{loss}{', diverged' if self.diverged else status})"
+        epochs = f"{self.state.epoch} epoch{'s' * int(self.state.epoch != 1)}"
+        return f"Run({epochs}{loss}{', diverged' if self.diverged else status})"
 
     def _repr_html_(self) -> str:
         is_one = not np.ndim(self.state.step)

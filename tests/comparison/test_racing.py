@@ -34,6 +34,10 @@ def test_the_best_half_goes_on_and_the_last_two_end_as_in_the_full_grid(raced):
     np.testing.assert_allclose(finished["score"], full.loc[finished.index, "score"], rtol=1e-3)
     assert raced.results[0].stopped_early.tolist()[0]
     assert "in a race" in raced.protocol
+    ax = fnn.plots.learning_rates(raced, figure=fnn.plots.style.figure())
+    (hollow,) = (line for line in ax.lines if line.get_markerfacecolor() == "white")
+    stopped = tuned.query("progress < 1").index.get_level_values("learning_rate")
+    assert set(hollow.get_xdata()) == set(stopped)
 
 
 def test_an_interrupted_race_goes_on_to_the_same_numbers(raced, tmp_path, monkeypatch):
