@@ -23,3 +23,4 @@ from .training.step import start as start
 from .training.step import step as step
 from .workflows.benchmarking import benchmark as benchmark
 from .workflows.comparing import compare as compare
+from .workflows.watching import watch as watch

@@ -22,6 +22,16 @@ def in_table_units(layer: Params, scaling: Scaling) -> Params:
     return {"w": weights, "b": np.asarray(layer["b"], float) - weights @ scaling.mean}
 
 
+def drawn_rows(x: Matrix, y: np.ndarray, most: int) -> np.ndarray:
+    """About `most` places in `y` at random; fewer for a wide `x`. No class is left without one."""
+    most = min(most, max(_LEAST_ROWS, _MOST_CELLS // cells_a_row(x)))
+    if len(y) <= most:
+        return np.arange(len(y))
+    drawn = np.random.default_rng(0).choice(len(y), most, replace=False)
+    missed = np.flatnonzero(~np.isin(y, y[drawn]))
+    return np.union1d(drawn, missed[np.unique(y[missed], return_index=True)[1]])
+
+
 @dataclass(frozen=True)
 class Scene:
     """A model and its table, in the table's `own_units` or else as the model takes it."""
@@ -55,16 +65,8 @@ class Scene:
             for name, scaled in zip(names, numeric, strict=True)
         ]
 
-    def sample(self, most: int, labels: tuple[int, ...] = ()) -> np.ndarray:
-        """About `most` rows at random, of `labels` if given. No class is left without a row."""
-        y = self.data.y
-        among = np.flatnonzero(np.isin(y, labels)) if labels else np.arange(len(y))
-        most = min(most, max(_LEAST_ROWS, _MOST_CELLS // cells_a_row(self.data.x)))
-        if len(among) <= most:
-            return among
-        drawn = np.random.default_rng(0).choice(among, most, replace=False)
-        missed = among[~np.isin(y[among], y[drawn])]
-        return np.union1d(drawn, missed[np.unique(y[missed], return_index=True)[1]])
+    def sample(self, most: int) -> np.ndarray:
+        return drawn_rows(self.data.x, self.data.y, most)
 
     def x(self, rows: np.ndarray) -> Matrix:
         """A wild cell is drawn at its limit, where the model takes it to be."""
