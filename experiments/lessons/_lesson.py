@@ -35,7 +35,7 @@ def begin(name: str, summary: str | None) -> Path:
 def finish(out: Path, **results: object) -> None:
     text = json.dumps(results, indent=2, allow_nan=False, default=lambda array: array.tolist())
     (out / "results.json").write_text(text + "\n")
-    print(f"\nFigures and results.json are in {out}")
+    print(f"\nOpen {out} for the figures, any players (.html) and results.json")
 
 
 def draw_matrix(

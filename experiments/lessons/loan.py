@@ -30,7 +30,7 @@ neuron = fnn.Objective(fnn.linear(1, bias=False), fnn.losses.sigmoid_squared_err
 start = np.full(len(columns), 0.01)
 
 
-def train(x: np.ndarray, asked: np.ndarray, rate: float) -> dict[str, Any]:
+def train(name: str, x: np.ndarray, asked: np.ndarray, rate: float) -> dict[str, Any]:
     run = fnn.fit(
         neuron,
         (x, repays),
@@ -41,6 +41,8 @@ def train(x: np.ndarray, asked: np.ndarray, rate: float) -> dict[str, Any]:
         params=({"w": start[None]},),
         observe=lambda now: {"weights": now.params[0]["w"][0]},
     )
+    player = fnn.watch({f"{name} columns": run}, (x, repays), class_names=["defaults", "repays"])
+    player.save(out / f"{name}.html")
     weights = run.history["weights"]
     probabilities = np.asarray(jax.nn.sigmoid(weights @ asked))
     return {
@@ -74,14 +76,14 @@ def report(result: dict[str, Any]) -> None:
 
 
 # 3. In raw units the sums are in the hundreds. The sigmoid is flat there, so no weight moves.
-raw = train(borrowers, applicant, rate=1e-5)
+raw = train("raw", borrowers, applicant, rate=1e-5)
 print("Raw columns:")
 report(raw)
 print("The original prints this too, but then describes a falling error and a prediction of 0.89.")
 
 # 4. With each column at mean 0 and deviation 1, the sums start where the sigmoid is steepest.
 scaling = fnn.data.Scaling.fit(borrowers, np.ones(len(columns), bool))
-standardised = train(scaling.apply(borrowers), scaling.apply(applicant), rate=0.1)
+standardised = train("standardised", scaling.apply(borrowers), scaling.apply(applicant), rate=0.1)
 print("\nStandardised columns:")
 report(standardised)
 print("This is what the original describes. It rounds e to 2.718, which moves the sixth digit.")

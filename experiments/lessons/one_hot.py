@@ -25,19 +25,20 @@ x, y = np.eye(3), np.arange(3)
 draw = random.Random(1)
 start = np.array([[draw.uniform(-1, 1) for _ in fruits] for _ in colours])
 model = fnn.linear(3, bias=False)
+runs = {}
 
 
-def train(objective: fnn.Objective) -> tuple[np.ndarray, np.ndarray]:
+def train(name: str, objective: fnn.Objective) -> tuple[np.ndarray, np.ndarray]:
     """One example at a time, in order. Gives the weights and each epoch's summed loss."""
     params = ({"w": start.T},)  # The library keeps a row per neuron; the lesson, a row per input.
-    run = fnn.fit(
+    run = runs[name] = fnn.fit(
         objective, (x, y), learning_rate=0.1, epochs=500, batch_size=1, shuffle=False, params=params
     )
     return run.params[0]["w"].T, len(x) * run.history["loss"]
 
 
 # 3. Descending half the squared error is the delta rule: W += 0.1 * outer(x, target - scores).
-weights, half_loss = train(fnn.Objective(model, fnn.losses.squared_error))
+weights, half_loss = train("delta rule", fnn.Objective(model, fnn.losses.squared_error))
 loss = 2 * half_loss
 predictions = fruits[np.argmax(x @ weights, axis=1)]
 print("\nThe delta rule's sum of squared errors:")
@@ -47,7 +48,7 @@ print(f"Each step removes a tenth of an error, so the loss shrinks by {loss[1] /
 print("The original prints 3.1254 at epoch 0 and 0.0145 at 100, which its own code does not give.")
 
 # 4. Softmax turns scores into probabilities, and cross-entropy is the loss that suits them.
-softmax_weights, softmax_loss = train(fnn.Objective(model, fnn.losses.cross_entropy))
+softmax_weights, softmax_loss = train("softmax", fnn.Objective(model, fnn.losses.cross_entropy))
 probabilities = jax.nn.softmax(x @ softmax_weights)
 softmax_predictions = fruits[np.argmax(probabilities, axis=1)]
 print()
@@ -68,6 +69,7 @@ style.tidy(curves)
 draw_matrix(left, weights, "Delta rule: final scores", colours, fruits.tolist())
 draw_matrix(right, probabilities, "Softmax: final probabilities", colours, fruits.tolist())
 style.save(figure, out / "learning.png")
+fnn.watch(runs, (x, y), class_names=fruits).save(out / "learning.html")
 
 finish(
     out,

@@ -12,13 +12,14 @@ out = begin("sentiment", __doc__)
 words, moods = ["great", "okay", "bad"], ["positive", "neutral", "negative"]
 x, y = np.eye(3), np.arange(3)
 machine = fnn.Objective(fnn.linear(3, bias=False))
+runs = {}
 
 
 # 2. A wrong answer moves 0.1 of that word's vote from the winner to the right mood:
 # W += 0.1 * outer(x, target - prediction). A right answer changes nothing.
-def train(start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def train(name: str, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Gives the final votes, a row per word, and each epoch's sum of |target - prediction|."""
-    run = fnn.fit(
+    run = runs[name] = fnn.fit(
         machine,
         (x, y),
         rule=fnn.rules.Perceptron(),
@@ -34,13 +35,13 @@ def train(start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 # 3. The original starts from weights that are already right, so it shows no learning.
 right_start = np.array([[0.2, 0.1, -0.3], [0.0, 0.5, -0.1], [-0.4, -0.2, 0.6]])
-weights, errors = train(right_start)
+weights, errors = train("the original's start", right_start)
 moved = np.abs(weights - right_start).max()
 print(f"From the original's start: {errors.sum()} errors, and the weights move by {moved:.4f}.")
 
 # 4. From a start that gets every word wrong, the votes shift until each winner is right.
 wrong_start = np.array([[-0.31, 0.12, 0.23], [0.54, 0.0, -0.1], [0.65, -0.2, -0.42]])
-learned, errors_from_wrong_start = train(wrong_start)
+learned, errors_from_wrong_start = train("a wrong start", wrong_start)
 predictions = [moods[mood] for mood in machine.predict(({"w": learned.T},), x)]
 print(f"From a wrong start, the errors begin {errors_from_wrong_start[:10]}.")
 print(f"The votes end at\n{learned}")
@@ -58,6 +59,7 @@ style.tidy(curves)
 draw_matrix(before, wrong_start, "Votes at the wrong start", words, moods)
 draw_matrix(after, learned, "Votes after learning", words, moods)
 style.save(figure, out / "votes.png")
+fnn.watch(runs, (x, y), class_names=moods).save(out / "votes.html")
 
 finish(
     out,

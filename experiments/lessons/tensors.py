@@ -96,6 +96,8 @@ figure = fnn.plots.classifier(
     network, run.params, corners, differ, figure=style.figure(), class_names=["same", "different"]
 )
 style.save(figure, out / "xor.png")
+player = fnn.watch({"a hidden layer": run}, (corners, differ), class_names=["same", "different"])
+player.save(out / "xor.html")
 
 finish(
     out,

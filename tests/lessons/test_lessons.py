@@ -7,6 +7,8 @@ import jax
 import numpy as np
 import pytest
 
+from tests.report.players import numbers_of
+
 pytestmark = pytest.mark.slow
 
 LESSONS = Path(__file__).parents[2] / "experiments" / "lessons"
@@ -31,6 +33,12 @@ def lesson(monkeypatch, tmp_path):
     jax.config.update("jax_enable_x64", x64)
 
 
+def errors_in(name):
+    """For each run of a lesson's player, the share of rows that are wrong at each frame."""
+    (path,) = Path().rglob(name)
+    return [run["errors"] for run in numbers_of(path.read_text("utf-8"))["runs"]]
+
+
 def test_tensors(lesson):
     results = lesson("tensors")
     assert results["ranks"] == [0, 1, 2, 3]
@@ -43,6 +51,8 @@ def test_tensors(lesson):
     )
     assert results["light"]["separable"]
     assert results["xor"] == {"separable": False, "predictions": [0, 1, 1, 0]}
+    (xor,) = errors_in("xor.html")
+    assert xor[0] > xor[-1] == 0
 
 
 def test_one_hot(lesson):
@@ -56,6 +66,9 @@ def test_one_hot(lesson):
     assert loss[50] == pytest.approx(2.3205872e-4, rel=1e-7)
     assert loss[1:101] / loss[:100] == pytest.approx(0.81)
     assert results["predictions"] == ["Apple", "Banana", "Cherry"]
+    at_first = np.mean(np.argmax(results["start"], axis=1) != [0, 1, 2])
+    for errors in errors_in("learning.html"):
+        assert (errors[0], errors[-1]) == pytest.approx((at_first, 0), abs=1e-3)
 
     # Each colour has its own row of weights, so the three can be stepped at once.
     weights = np.array(results["start"])
@@ -78,6 +91,8 @@ def test_sentiment(lesson, backend, monkeypatch, capsys):
     end = [[0.09, 0.02, -0.07], [0.24, 0.30, -0.10], [0.05, -0.20, 0.18]]
     np.testing.assert_allclose(results["weights_from_wrong_start"], end, **close)
     assert results["predictions"] == ["positive", "neutral", "negative"]
+    right, wrong = errors_in("votes.html")
+    assert (max(right), wrong[0], wrong[-1]) == (0, 1, 0)
 
 
 def test_loan(lesson):
@@ -91,6 +106,8 @@ def test_loan(lesson):
     assert standardised["probability"] == pytest.approx(0.89199789, abs=1e-8)
     last_line = "| 999 | 0.003071 | -1.065668 | 1.260925 | -1.056312 | 1.285104 | 0.891998 |\n"
     assert Path("elsewhere/progress.md").read_text().endswith(last_line)
+    assert set(errors_in("raw.html")[0]) == {0.5}
+    assert errors_in("standardised.html")[0][-1] == 0
 
 
 def test_dichotomizer(lesson, capsys):

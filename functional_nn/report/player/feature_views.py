@@ -45,7 +45,7 @@ def fitted_curves(marks: Marks, readings: Sequence[Reading]) -> View:
         curves = np.array([0 * grid if scores is None else scores[:, :1] for scores in found])
         drawings.append({"curves": as_positions(placed(curves, box)[..., 1])})
     across, up = map(ruler, [*marks.problem.features, marks.problem.target], *box)
-    note = "The curve is the model's answer."
+    note = "The line among the rows is the model's answer."
     return View("", note, np.arange(len(points)), placed(points, box), drawings, (across, up))
 
 

@@ -123,12 +123,12 @@ def _about_run(
     reading: Reading, problem: Problem, epochs: np.ndarray, show_rows: bool
 ) -> dict[str, Any]:
     track, causes = reading.track, reading.track.trajectory.causes
-    measure = "distance" if track.is_one_layer else "distance in the last hidden layer"
+    measure = "distance of {}" + ("" if track.is_one_layer else " in the last hidden layer")
     about = {
         "steps": track.trajectory.steps.tolist(),
         "moments": np.searchsorted(epochs, track.epochs).tolist(),
         "errors": [float(f"{e:.4g}") if np.isfinite(e) else None for e in reading.errors],
-        "measure": measure if track.has_planes else "lead in score",
+        "measure": measure if track.has_planes else "lead of {} in score",
     }
     if show_rows:
         about["causes"] = np.where(causes < 0, -1, problem.numbers(causes)).tolist()

@@ -28,18 +28,19 @@ def timeline(problem: Problem, readings: Sequence[Reading]) -> Timeline:
     errors = np.concatenate([reading.errors for reading in readings])
     top = np.fmax.reduce(errors, initial=0)
     if problem.classes and problem.is_labelled:
-        top = max(top, 0.1)
+        top = 1.05 * max(top, 0.1)
         up = ruler("wrong", 0, 100 * top, "%")
     else:  # A run that blows up must not flatten the others.
         ends = np.fmax.reduce([*(reading.errors[0] for reading in readings), 0])
-        top = min(top, 2 * np.fmax(ends, readings[0].errors[-1])) or 1
+        top = 1.05 * min(top, 2 * np.fmax(ends, readings[0].errors[-1])) or 1
         up = ruler("RMSE" if problem.is_labelled else "RMS output", 0, top)
     curves = [
         np.column_stack([np.interp(track.epochs, epochs, shares), np.minimum(errors, 9 * top) / top])
         for track, errors, *_ in readings
     ]
     curves = [curve[np.isfinite(curve[:, 1])] for curve in curves]
-    return Timeline(epochs, curves, Ruler("epoch", _ticks(epochs, shares)), up)
+    across = Ruler("epoch", _ticks(epochs, shares))
+    return Timeline(epochs, curves, across, Ruler(up.name, up.ticks[1:]))  # The axes share a 0.
 
 
 def _ticks(epochs: np.ndarray, shares: np.ndarray) -> list[tuple[float, str]]:

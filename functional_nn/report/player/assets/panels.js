@@ -116,7 +116,7 @@ function show(figure, data, index, view, moment, pointed) {
     const length = [5, 2, 1].map((digit) => digit * power).find((value) => value <= most);
     bar.hidden = !Number.isFinite(length);
     bar.style.width = `${(100 * length * scene?.scale) / data.size[0]}%`;
-    words.textContent = bar.hidden ? "" : `${brief(length)}: ${run.measure}`;
+    words.textContent = bar.hidden ? "" : run.measure.replace("{}", brief(length));
   }
   return scene?.points ?? [];
 }
