@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.actions.pointer_input import PointerInput
+from selenium.webdriver.support.wait import WebDriverWait
 
 import functional_nn as fnn
 from functional_nn.plots import style
 from tests.report.players import made_up, player_of, scores_by_hand
-
-ActionChains = pytest.importorskip("selenium.webdriver").ActionChains
-Keys = pytest.importorskip("selenium.webdriver").Keys
 
 # For each row of the first panel: its class, its place, whether it is crossed, and its shade.
 DRAWN = """(() => {
@@ -64,15 +64,13 @@ def test_playing_and_scrubbing(watch):
     scrubber.send_keys(Keys.END, Keys.ARROW_LEFT)
     assert (button.text, output.text) == ("Play", "Epoch 39 of 40")
     scrubber.send_keys(" ")
-    page.driver.execute_async_script("setTimeout(arguments[0], 400)")
-    assert (button.text, output.text) == ("Play", "Epoch 40 of 40")
+    WebDriverWait(page.driver, 20, 0.05).until(lambda _: output.text == "Epoch 40 of 40")
+    assert button.text == "Play"
     assert page.evaluate("document.querySelector('.fnn-moment').getBBox().x") == 1
 
 
 @pytest.mark.parametrize("pointer", ["mouse", "touch"])
 def test_pointing_at_a_row_tells_its_line_and_label_as_text(watch, names, pointer):
-    from selenium.webdriver.common.actions.pointer_input import PointerInput
-
     problem, tracks = made_up(6, 2, 2)
     tracks[0].trajectory.causes[1] = 2
     problem = replace(problem, classes=names["labels"], features=names["columns"][1:3])

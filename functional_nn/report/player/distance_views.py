@@ -40,10 +40,10 @@ def all_classes(marks: Marks, readings: Sequence[Reading]) -> View:
     rest = np.outer(2 * marks.scattered() - 1, [0, _ROOM[1]])
     margins = [reading.margins for reading in readings]
     drawings = _drawings(readings, rest, margins, [np.zeros((len(m), 2)) for m in margins])
-    note = "Each class has a band, and a row is right once it has crossed the line. " + _note(
+    note = "Each class has a band. Rows to the left of the line are answered wrongly. " + _note(
         readings,
-        "It is at its true distance from the plane between its class and the nearest rival.",
-        "For a model without planes, it is as far across as its class leads the best other score.",
+        "Each is at its true distance from the plane between its class and the nearest rival.",
+        "For a model without planes, each is as far across as its class leads the next score.",
     )
     return View("all classes", note, np.arange(len(rest)), rest + SIZE / 2, drawings)
 

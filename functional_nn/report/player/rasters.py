@@ -1,5 +1,7 @@
 """The regions of any model over one or two features, from its answers on a grid."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...geometry.outlines import Box
@@ -23,6 +25,7 @@ def rasters(
     at one of `positions` has that row's answer, however narrow its region.
     """
     most, frames = _MOST_RUNS / panels / len(track.frames), []
+    track = replace(track, dtype=np.float32)  # Far finer than a cell, and several times as fast.
     for frame in track.frames:
         cells = np.zeros(_COARSEST, np.uint8)
         unsure = np.ones(_COARSEST, bool)

@@ -56,7 +56,7 @@ function sceneOf(data, index, view, frame) {
 
 function drawn(data, view, scene, cause, pointed) {
   const { areas, border, points } = scene;
-  const radius = (points.length > 300 ? 30 : points.length > 40 ? 42 : 64) * (data.runs.length > 2 ? 1.15 : 0.85);
+  const radius = points.length > 300 ? 32 : points.length > 40 ? 46 : 68;
   const path = (name, d, more) => element("path", { class: `fnn-${name}`, d, ...more });
   const inClass = (label) => ({ fill: colourOf(label), "data-class": label });
   const at = (applies, shape) =>

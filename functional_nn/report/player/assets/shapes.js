@@ -66,7 +66,6 @@ function framesOfRuns(bytes, [width, height]) {
   return frames;
 }
 
-// The border is by marching squares, which cuts the corners of the cells.
 function regionsOfRuns({ across, runs }, [width, height]) {
   const side = width / across;
   const [up, areas] = [height / side, []];
@@ -77,16 +76,31 @@ function regionsOfRuns({ across, runs }, [width, height]) {
     areas[label] = `${areas[label] ?? ""}M${corner}h${length * side}v${side}h${-length * side}z`;
     cells.fill(label, cell, (cell += length));
   }
+  return { areas, border: borderOf(cells, across, up, side) };
+}
+
+// Marching squares. The cells nearby say where the line passes between two, so it has no stairs.
+function borderOf(cells, across, up, side) {
+  const at = (x, y) => cells[Math.min(Math.max(y, 0), up - 1) * across + Math.min(Math.max(x, 0), across - 1)];
+  function crossing(x, y, dx, dy) {
+    const [here, there] = [at(x, y), at(x + dx, y + dy)];
+    if (here === there) return [];
+    let share = 0;
+    for (let aside = -3; aside <= 3; aside++) {
+      for (const along of [0, 1]) share += at(x + along * dx + aside * dy, y + along * dy + aside * dx) === here;
+    }
+    const passed = Math.min(Math.max(share / 7 - 0.5, 0), 1);
+    return [[x + 0.5 + passed * dx, y + 0.5 + passed * dy].map((value) => Math.round(value * side))];
+  }
   let border = "";
-  for (let y = 1; y < up; y++) {
-    for (let x = 1; x < across; x++) {
-      const at = y * across + x;
-      const a = cells[at - across - 1], b = cells[at - across], c = cells[at - 1], d = cells[at];
-      if (a === b && c === d && a === c) continue;
-      const edges = [[a !== b, x, y - 0.5], [a !== c, x - 0.5, y], [b !== d, x + 0.5, y], [c !== d, x, y + 0.5]];
-      border += `M${edges.filter(([differs]) => differs).map(([, u, v]) => [u * side, v * side]).join("L")}`;
+  for (let y = -1; y < up; y++) {
+    for (let x = -1; x < across; x++) {
+      const first = at(x, y);
+      if (first === at(x + 1, y) && first === at(x, y + 1) && first === at(x + 1, y + 1)) continue;
+      const edges = [[x, y, 1, 0], [x, y, 0, 1], [x + 1, y, 0, 1], [x, y + 1, 1, 0]];
+      border += `M${edges.flatMap((edge) => crossing(...edge)).join("L")}`;
     }
   }
-  return { areas, border };
+  return border;
 }
 
