@@ -65,8 +65,7 @@ def ruler(name: str, low: float, high: float, unit: str = "") -> Ruler:
     exponent = math.floor(math.log10((high - low) / 5))
     step = next(s for s in np.array([1, 2, 5, 10]) * 10.0**exponent if (high - low) / s < 5)
     values = np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step
-    largest = math.floor(math.log10(max(-low, high)))
-    digits = max(6, largest - exponent + 1)
+    digits = 6 if max(-low, high) < 1e5 * step else 15  # Timestamps differ in their last digits.
     ticks = [((value - low) / (high - low), f"{value:.{digits}g}{unit}") for value in values]
     crowded = sum(len(text) for _, text in ticks) > 18
     return Ruler(name, ticks[:: len(ticks) - 1] if crowded and len(ticks) > 1 else ticks)

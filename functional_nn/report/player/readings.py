@@ -23,7 +23,7 @@ class Reading(NamedTuple):
     track: Track
     errors: np.ndarray
     answers: np.ndarray  # a class or a value for each mark
-    margins: np.ndarray  # each mark's least distance on its own class's side of a plane
+    margins: np.ndarray  # each mark's least distance on its own side of a plane, of three classes up
     distances: np.ndarray  # (frames, pairs, marks), positive on the second class's side
 
 
@@ -33,7 +33,7 @@ def read(track: Track, marks: Marks, pairs: Sequence[ClassPair]) -> Reading:
     errors = np.full(shape[0], np.nan)
     answers, margins = np.full((2, *shape), np.nan)
     distances = np.full((shape[0], len(pairs), shape[1]), np.nan)
-    scores_at = track.scorer(marks.x)
+    scores_at, each = track.scorer(marks.x), np.arange(len(y))
     for frame in track.frames:
         if (scores := scores_at(frame)) is None:
             continue
@@ -46,14 +46,15 @@ def read(track: Track, marks: Marks, pairs: Sequence[ClassPair]) -> Reading:
         errors[frame] = wrong.mean() if problem.is_labelled else _root_mean_square(scores)
         if not pairs:
             continue
-        lengths, scores = _lengths(track, marks, frame), for_each_class(scores)
         with np.errstate(all="ignore"):
+            lengths, scores = _lengths(track, marks, frame), for_each_class(scores)
             for place, (first, second) in enumerate(pairs):
                 lead = scores[:, second] - scores[:, first]
                 distances[frame, place] = lead / lengths[first, second]
-            leads = (scores[np.arange(len(y)), y, None] - scores) / lengths[y]
-        leads[np.arange(len(y)), y] = np.nan
-        margins[frame] = np.fmin.reduce(leads, axis=1)
+            if len(lengths) > 2:
+                leads = (scores[each, y] - scores.T) / lengths[:, y]
+                leads[y, each] = np.nan
+                margins[frame] = np.fmin.reduce(leads)
     return Reading(track, errors, answers, margins, distances)
 
 
@@ -74,10 +75,9 @@ def _lengths(track: Track, marks: Marks, frame: int) -> np.ndarray:
         return np.ones((len(marks.problem.classes),) * 2)
     weights = for_each_class(marks.answering(track.output_layer(frame)["w"].T))
     weights = weights - weights[:, :1]  # What all have in common would only cancel.
-    with np.errstate(all="ignore"):
-        products = weights.T @ weights
-        squares = np.diag(products)
-        return np.sqrt(np.maximum(squares + squares[:, None] - 2 * products, 0))
+    products = weights.T @ weights
+    squares = products.diagonal()
+    return np.sqrt(np.maximum(squares + squares[:, None] - 2 * products, 0))
 
 
 def confused_pairs(track: Track, marks: Marks, most: int) -> list[ClassPair]:
