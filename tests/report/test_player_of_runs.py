@@ -32,7 +32,8 @@ def test_an_online_perceptron_step_by_step(gate):
     w, b, answers, causes = np.zeros(2), 0, [], [-1]
     for row in np.arange(37) % 4:
         answers.append(x @ w + b >= 0)
-        change = 0.25 * (y[row] - answers[-1][row])
+        sign = 2 * y[row] - 1
+        change = 0.25 * sign * (sign * (x[row] @ w + b) <= 0)
         w, b = w + change * x[row], b + change
         causes.append(row if change else -1)
     assert names_in(player) == ["Perceptron"]
