@@ -49,16 +49,16 @@ class Marks(NamedTuple):
     @staticmethod
     def of(problem: Problem, tracks: Sequence[Track], most: int) -> "Marks":
         """A sample, with the rows that caused the updates of the frames."""
-        known = np.flatnonzero(~np.isnan(problem.y))
-        rows, places = np.divmod(known, problem.y.shape[1])
-        y = problem.y.ravel()[known].astype(int if problem.classes else float)
-        causes = np.concatenate([track.trajectory.causes for track in tracks])
-        causes = causes[np.isin(causes, rows)]
-        causes = causes[np.sort(np.unique(causes, return_index=True)[1])][: most // 2]
+        known, width = np.flatnonzero(~np.isnan(problem.y)), problem.y.shape[1]
+        y = problem.y.ravel()[known]
+        causes = np.concatenate([track.trajectory.causes for track in tracks]).tolist()
+        causes = np.array([row for row in dict.fromkeys(causes) if row >= 0][: most // 2], int)
         room = most if len(y) <= most else most - len(causes)
-        chosen = drawn_rows(problem.x, y if problem.classes else np.zeros(len(y)), room)
-        chosen = np.union1d(chosen, np.searchsorted(rows, causes))
-        return Marks(problem, rows[chosen], places[chosen], problem.x[rows[chosen]], y[chosen])
+        chosen = drawn_rows(problem.x, y if problem.classes else np.zeros(len(y), bool), room)
+        chosen = np.union1d(chosen, np.searchsorted(known[:-1], causes * width))
+        rows, places = np.divmod(known[chosen], width)
+        y = y[chosen].astype(int if problem.classes else float)
+        return Marks(problem, rows, places, problem.x[rows], y)
 
     def own(self, scores: np.ndarray) -> np.ndarray:
         """Each mark's part of its row's scores. A model may have outputs that are no answers."""
