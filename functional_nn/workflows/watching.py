@@ -19,6 +19,7 @@ from ..precision import float_type
 from ..report.player import fragment
 from ..report.player.fragment import MOST_RUNS, Player
 from ..report.player.marks import Problem
+from ..report.player.slow_motion import slowed
 from ..report.player.track import Track
 from ..sparse.matrices import Matrix, as_csr, is_sparse
 from ..trained.network import Network
@@ -75,7 +76,7 @@ def watch(
     trajectories = [replay(run, data) for run in runs.values()]  # This checks the data.
     x = as_csr(data[0]) if is_sparse(data[0]) else as_inputs(data[0])
     tracks = [
-        Track(name, _network(run, x), trajectory, float_type())
+        slowed(Track(name, _network(run, x), trajectory, float_type()))
         for (name, run), trajectory in zip(runs.items(), trajectories, strict=True)
     ]
     outputs = {run.scores(x[:1]).shape[-1] for run in runs.values()}
@@ -141,7 +142,7 @@ def _targets(objective: Objective, y: Any, x: Matrix, outputs: set[int]) -> tupl
     width = min(outputs)
     if max(2, width) != max(2, *outputs):
         raise InputError("These runs have different numbers of outputs. Watch them one by one.")
-    ignored = np.asarray(y == objective.ignore)
+    ignored = y == objective.ignore
     if is_classes and y.dtype.kind == "f":  # Probabilities: the likeliest class is the label.
         y, ignored = y.reshape(-1, width), ignored.reshape(-1, width).all(axis=1)
         y = decide(y - 0.5)

@@ -63,7 +63,7 @@ def unpacked(text, dtype, *shape):
 def answers_of(numbers, run=0):
     """(frames, marks)"""
     about = numbers["runs"][run]
-    return unpacked(about["answers"], "u2", len(about["steps"])).astype(int)
+    return unpacked(about["answers"], "u1", len(about["steps"])).astype(int)
 
 
 def positions_of(numbers, view, run=0):

@@ -12,6 +12,7 @@ import pytest
 import functional_nn as fnn
 from functional_nn.data import Scaling
 from functional_nn.report.player.fragment import MOST_RUNS
+from functional_nn.report.player.slow_motion import slowed
 from functional_nn.trained.network import ACTIVATIONS
 from tests.report.players import (
     SIZE,
@@ -158,6 +159,20 @@ def test_a_sample_keeps_a_rare_class_and_the_rows_that_caused_updates():
     assert f"a sample of {len(numbers['numbers'])} of the 20,000" in " ".join(player.html.split())
 
 
+def test_a_first_step_that_turns_the_plane_far_is_shown_in_even_parts():
+    _, (track,) = made_up(10, 2, 2)
+    layer = track.trajectory.params[0]
+    layer["w"][:2, 0], layer["b"][:2] = [[0.01, 0], [0, 5]], 0
+    slow = slowed(track).trajectory
+    w = slow.params[0]["w"][:7, 0]
+    np.testing.assert_allclose(np.degrees(np.arctan2(w[:, 1], w[:, 0])), range(0, 91, 15))
+    np.testing.assert_allclose(w[:, 0] / 0.01 + w[:, 1] / 5, 1)  # on the line of the update
+    assert np.ceil(slow.steps).tolist() == [0, 1, 1, 1, 1, 1, 1, 2, 3]
+    for small_turn in ([0.1, 5], [0, 0]):
+        layer["w"][0, 0] = small_turn
+        assert slowed(track) is track
+
+
 def test_runs_of_different_lengths_are_aligned_by_epoch():
     problem, (first, second) = made_up(10, 3, 2, runs=2)
     second = replace(second, trajectory=second.trajectory._replace(steps_an_epoch=2))
@@ -177,7 +192,8 @@ def test_zero_and_diverged_weights_raise_no_warning(features, classes, recwarn):
 
 
 @pytest.mark.parametrize(
-    ("features", "classes", "hidden"), [(2, 2, ()), (2, 3, (4,)), (5, 3, ()), (1, 0, ()), (5, 0, ())]
+    ("features", "classes", "hidden"),
+    [(2, 2, ()), (2, 3, (4,)), (5, 3, ()), (1, 0, ()), (5, 0, ())],
 )
 def test_without_rows_nothing_tells_one_row_from_another(features, classes, hidden):
     problem, tracks = made_up(30, features, classes, hidden=hidden)
@@ -194,7 +210,7 @@ def test_without_rows_nothing_tells_one_row_from_another(features, classes, hidd
 @pytest.mark.parametrize(("features", "classes", "hidden"), [(9, 3, ()), (2, 5, (8, 8))])
 def test_the_size_is_bounded(features, classes, hidden):
     problem, tracks = made_up(5000, features, classes, hidden=hidden, runs=MOST_RUNS, frames=40)
-    assert len(player_of(problem, tracks).html) < 1_800_000
+    assert len(player_of(problem, tracks).html) < 1_400_000
 
 
 def test_dense_layers_compile_nothing(caplog):
@@ -217,7 +233,7 @@ def test_a_comparison_starts_at_step_0_and_ends_at_each_methods_model(two, table
     assert len(numbers["runs"]) == len(two.results) == 2
     assert numbers["numbers"] == two.data.lines.tolist()
     for run, (model, _) in enumerate(two.replays.values()):
-        assert numbers["runs"][run]["steps"][:3] == [0, 1, 2]
+        assert [step for step in numbers["runs"][run]["steps"] if step % 1 == 0][:3] == [0, 1, 2]
         answers = np.take(two.data.classes, answers_of(numbers, run)[-1])
         assert np.array_equal(answers, model.predict(table))
     first, second = (positions_of(numbers, numbers["views"][0], run)[1] for run in (0, 1))

@@ -89,8 +89,8 @@ def test_pointing_at_a_row_tells_its_line_and_label_as_text(watch, names, pointe
 
 def test_after_back_the_menu_names_the_pair_that_is_drawn_and_classes_keep_their_looks(watch):
     page, looks = watch(player_of(*made_up(18, 4, 3))), set()
-    look = """[...document.querySelectorAll(".fnn-rows")].map((rows) =>
-      [rows.dataset.class, getComputedStyle(rows).fill, rows.getAttribute("d").match(/m.*?z/)[0]])"""
+    look = """[...document.querySelectorAll(".fnn-rows")].map((row) =>
+      [row.dataset.class, getComputedStyle(row).fill, row.getAttribute("d").match(/m.*?z/)[0]])"""
     for option in page.driver.find_elements("css selector", "option")[::-1]:
         option.click()
         looks |= set(map(tuple, page.evaluate(look)))

@@ -11,7 +11,7 @@ from .readings import ClassPair, Reading
 from .track import Track
 
 _ROOM = 0.48 * SIZE  # From the middle of a panel.
-_RADIUS = 0.42 * SIZE[1]  # Of the rows at rest, so that they fit however the line turns.
+_RADIUS = 0.4 * SIZE[1]  # Of the rows at rest, so that they fit however the line turns.
 _ZOOMED_OUT = 0.15  # The share of frames that leave the common scale, to keep every row in sight.
 
 
@@ -59,7 +59,9 @@ def _projected(marks: Marks, track: Track, shown: np.ndarray, is_second: np.ndar
     x = x.astype(float) if scaling is None else scaling.apply(x)
     axes = view_axes(((is_second - is_second.mean()) @ x)[None], x)
     points = from_mean(x, axes.T)
-    points /= np.where(points.any(axis=0), np.abs(points).max(axis=0), 1)
+    points /= np.where(points.any(axis=0), points.std(axis=0), 1)
+    # Far rows are drawn in, or they would squash the rest. Only distances from the line are true.
+    points /= np.hypot(3, np.linalg.norm(points, axis=1, keepdims=True))
     return points * _RADIUS / (np.linalg.norm(points, axis=1).max() or 1)
 
 

@@ -48,7 +48,7 @@ class View:
 
 
 def packed(values: np.ndarray, dtype: str) -> str:
-    return base64.b64encode(np.ascontiguousarray(values, f"<{dtype}")).decode()
+    return base64.b64encode(np.ascontiguousarray(values, f"<{dtype}").tobytes()).decode()
 
 
 def as_positions(values: np.ndarray) -> str:

@@ -18,13 +18,14 @@ from . import distance_views, feature_views
 from .drawing import SIZE, View, as_positions, packed
 from .marks import Marks, Problem
 from .readings import ClassPair, Reading, confused_pairs, read
+from .slow_motion import slowed
 from .timeline import timeline
 from .track import Track
 
 MOST_RUNS = 30
 
 _MOST_MARKS = 600
-_MOST_NUMBERS = 450_000  # About the marks, over all frames and views. Each takes 2.7 bytes.
+_MOST_BYTES = 750_000  # About the marks, over all frames and views.
 _MOST_PAIRS = 3
 
 
@@ -44,7 +45,9 @@ class Player:
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, page.encode(errors="backslashreplace"))
         except OSError as error:
-            raise InputError(f"Cannot write {path} ({error.strerror}). Name another file.") from error
+            raise InputError(
+                f"Cannot write {path} ({error.strerror}). Name another file."
+            ) from error
         return path
 
     def __repr__(self) -> str:
@@ -57,7 +60,7 @@ def of_comparison(comparison: Comparison, show_rows: bool = True) -> Player:
     data = comparison.data.training_part()
     classes, features = list(map(str, data.classes)), data.encoding.features
     problem = Problem(data.x, data.y[:, None], classes, features, data.target, data.lines)
-    tracks = [Track(name, *replay) for name, replay in comparison.replays.items()]
+    tracks = [slowed(Track(name, *replay)) for name, replay in comparison.replays.items()]
     return of_tracks(problem, tracks[:MOST_RUNS], len(comparison.results), show_rows)
 
 
@@ -65,11 +68,11 @@ def of_tracks(problem: Problem, tracks: Sequence[Track], total: int, show_rows: 
     """`tracks` are some of a `total`. Without `show_rows`, the HTML has nothing about any row."""
     has_axes = problem.y.shape[1] == 1 and all(t.network.scaling is not None for t in tracks)
     has_axes &= problem.x.shape[1] <= (2 if problem.classes else 1)
-    # A mark has an answer at each frame, and a shift in each view that it is in.
+    # At each frame a mark has a byte for its answer, and two for each view that it is in.
     classes = 0 if has_axes else len(problem.classes)
-    each = 2 + (2 * _MOST_PAIRS / classes if classes > 2 else 0)
+    each = 3 + (4 * _MOST_PAIRS / classes if classes > 2 else 0)
     frames = sum(len(track.frames) for track in tracks)
-    marks = Marks.of(problem, tracks, min(_MOST_MARKS, int(_MOST_NUMBERS / each / frames)))
+    marks = Marks.of(problem, tracks, min(_MOST_MARKS, int(_MOST_BYTES / each / frames)))
     pairs = confused_pairs(tracks[0], marks, _MOST_PAIRS) if classes and show_rows else []
     readings = [read(track, marks, pairs) for track in tracks]
     if has_axes and problem.classes:
@@ -132,7 +135,9 @@ def _about_run(
     }
     if show_rows:
         about["causes"] = np.where(causes < 0, -1, problem.numbers(causes)).tolist()
-        about["answers"] = packed(np.nan_to_num(reading.answers), "u2") if problem.classes else ""
+    if show_rows and problem.classes:
+        width = "u2" if len(problem.classes) > 256 else "u1"
+        about["answers"] = packed(np.nan_to_num(reading.answers), width)
     return about
 
 

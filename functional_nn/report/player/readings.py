@@ -23,7 +23,9 @@ class Reading(NamedTuple):
     track: Track
     errors: np.ndarray
     answers: np.ndarray  # a class or a value for each mark
-    margins: np.ndarray  # each mark's least distance on its own side of a plane, of three classes up
+    margins: (
+        np.ndarray
+    )  # each mark's least distance on its own side of a plane, of three classes up
     distances: np.ndarray  # (frames, pairs, marks), positive on the second class's side
 
 

@@ -9,7 +9,7 @@ from .drawing import Ruler, ruler
 from .marks import Problem
 from .readings import Reading
 
-_TICKS_APART = 0.11  # Of the axis.
+_TICKS_APART = 0.12  # Of the axis.
 
 
 class Timeline(NamedTuple):
@@ -35,7 +35,9 @@ def timeline(problem: Problem, readings: Sequence[Reading]) -> Timeline:
         top = 1.05 * min(top, 2 * np.fmax(ends, readings[0].errors[-1])) or 1
         up = ruler("RMSE" if problem.is_labelled else "RMS output", 0, top)
     curves = [
-        np.column_stack([np.interp(track.epochs, epochs, shares), np.minimum(errors, 9 * top) / top])
+        np.column_stack(
+            [np.interp(track.epochs, epochs, shares), np.minimum(errors, 9 * top) / top]
+        )
         for track, errors, *_ in readings
     ]
     curves = [curve[np.isfinite(curve[:, 1])] for curve in curves]

@@ -26,7 +26,8 @@ function sceneOf(data, index, view, frame) {
     const size = values?.length / run.steps.length;
     return values?.subarray(frame * size, (frame + 1) * size);
   };
-  const [shifts, answers] = [atFrame(drawing.shifts, Int16Array), atFrame(run.answers, Uint16Array)];
+  const shifts = atFrame(drawing.shifts, Int16Array);
+  const answers = atFrame(run.answers, data.classes.length > 256 ? Uint16Array : Uint8Array);
   const [nx, ny, offset, scale] = atFrame(drawing.lines, Float32Array) ?? [0, 1];
   const positions = inGroups(unpacked(view.positions, Int16Array) ?? [], 2);
   const points = [...(unpacked(view.marks, Uint16Array) ?? [])].map((mark, at) => {
@@ -95,7 +96,9 @@ function statusOf(data, run, frame, scene) {
     scene?.isFar && "plane out of view",
     outside && `${outside} out of view`,
   ];
-  const step = `step ${counted(run.steps[frame])}${cause < 0 ? "" : `, from ${rowName(data, cause)}`}`;
+  const steps = run.steps[frame];
+  const when = `${steps % 1 ? "during " : ""}step ${counted(Math.ceil(steps))}`;
+  const step = cause < 0 ? when : `${when}, from ${rowName(data, cause)}`;
   return [[tally, ...remarks.filter(Boolean)].join(", "), step];
 }
 
