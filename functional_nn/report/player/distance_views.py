@@ -10,7 +10,7 @@ from .marks import Marks
 from .readings import ClassPair, Reading
 from .track import Track
 
-_ROOM = 0.48 * SIZE  # From the middle of a panel.
+_ROOM = SIZE / 2 - [160, 80]  # From the middle of a panel.
 _RADIUS = 0.4 * SIZE[1]  # Of the rows at rest, so that they fit however the line turns.
 _ZOOMED_OUT = 0.15  # The share of frames that leave the common scale, to keep every row in sight.
 

@@ -116,8 +116,8 @@ def _views_of_rows(marks: Marks, readings: list[Reading], pairs: list[ClassPair]
         return [feature_views.answers_against_truth(marks, readings)]
     views = [distance_views.between(marks, readings, p, place) for place, p in enumerate(pairs)]
     if len(marks.problem.classes) > 2:
-        # A pair comes first if there is a plane to see swing into place.
-        place = len(views) * readings[0].track.has_planes
+        # Pairs come first if there is a plane to see swing into place, and a cloud to cut.
+        place = len(views) * (readings[0].track.has_planes and len(marks.y) > 10)
         views.insert(place, distance_views.all_classes(marks, readings))
     return views
 

@@ -50,7 +50,6 @@ function sceneOf(data, index, view, frame) {
     const { areas, border } = regionsOfPlanes([[0, 0, 0], line], data.size);
     regions.border = border;
     view.sides?.forEach((label, side) => (regions.areas[label] = areas[side]));
-    regions.isFar = areas.includes("");
   }
   return { ...regions, points, scale };
 }
@@ -93,7 +92,7 @@ function statusOf(data, run, frame, scene) {
   else if (points.length) tally = `${points.filter(isWrong).length} of ${points.length} ${data.noun}s wrong`;
   const remarks = [
     scene?.scale === 0 && "no plane yet",
-    scene?.isFar && "plane out of view",
+    scene?.areas.filter(Boolean).length === 1 && "no border in view",
     outside && `${outside} out of view`,
   ];
   const steps = run.steps[frame];
