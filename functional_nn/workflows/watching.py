@@ -19,7 +19,6 @@ from ..precision import float_type
 from ..report.player import fragment
 from ..report.player.fragment import MOST_RUNS, Player
 from ..report.player.marks import Problem
-from ..report.player.slow_motion import slowed
 from ..report.player.track import Track
 from ..sparse.matrices import Matrix, as_csr, is_sparse
 from ..trained.network import Network
@@ -76,7 +75,7 @@ def watch(
     trajectories = [replay(run, data) for run in runs.values()]  # This checks the data.
     x = as_csr(data[0]) if is_sparse(data[0]) else as_inputs(data[0])
     tracks = [
-        slowed(Track(name, _network(run, x), trajectory, float_type()))
+        Track(name, _network(run, x), trajectory, float_type())
         for (name, run), trajectory in zip(runs.items(), trajectories, strict=True)
     ]
     outputs = {run.scores(x[:1]).shape[-1] for run in runs.values()}

@@ -33,7 +33,10 @@ def made_up(rows, features, classes, *, hidden=(), runs=1, frames=4, activation=
         layers = []
         for inputs, width in pairwise(widths):
             shapes = {"w": (frames, width, inputs), "b": (frames, width)}
-            layers += [{k: random.normal(size=v).cumsum(axis=0) for k, v in shapes.items()}, ()]
+            moves = {name: random.normal(size=shape) for name, shape in shapes.items()}
+            for move in moves.values():
+                move[1] /= 20  # A large first step would be given more frames.
+            layers += [{name: move.cumsum(axis=0) for name, move in moves.items()}, ()]
         trajectory = Trajectory(np.arange(frames), 1, tuple(layers[:-1]), None, np.full(frames, -1))
         tracks.append(Track(f"run {run}", Network(model, None, scaling), trajectory))
     return problem, tracks

@@ -147,6 +147,13 @@ def test_the_most_confused_pair_comes_first():
     assert confusion[*first] == confusion.max()
 
 
+def test_rows_of_one_class_among_three_are_measured_too():
+    problem, tracks = made_up(10, 4, 3)
+    numbers = numbers_of(player_of(replace(problem, y=np.full((10, 1), 2)), tracks).html)
+    _, margins, _ = distances_of(numbers, numbers["views"][0], 0)
+    assert np.array_equal(margins > 0, answers_of(numbers) == 2)
+
+
 def test_a_sample_keeps_a_rare_class_and_the_rows_that_caused_updates():
     problem, tracks = made_up(20_000, 3, 2)
     problem = replace(problem, y=(np.arange(20_000) == 12_345).astype(int)[:, None])

@@ -135,7 +135,7 @@ def test_panels_stack_on_a_phone_and_paper_shows_the_end(watch, two):
 def test_frames_without_a_plane_say_why(watch):
     problem, tracks = made_up(10, 3, 2, frames=3)
     layer = tracks[0].trajectory.params[0]
-    layer["w"][0], layer["b"][1], layer["w"][2] = 0, 1e4, np.nan
+    layer["w"][0], layer["b"][:2], layer["w"][2] = 0, 1e4, np.nan
     page = watch(player_of(problem, tracks))
     for remark in ("no plane yet", "no border in view", "diverged"):
         assert remark in texts(page, ".fnn-status")[0]

@@ -60,12 +60,13 @@ def of_comparison(comparison: Comparison, show_rows: bool = True) -> Player:
     data = comparison.data.training_part()
     classes, features = list(map(str, data.classes)), data.encoding.features
     problem = Problem(data.x, data.y[:, None], classes, features, data.target, data.lines)
-    tracks = [slowed(Track(name, *replay)) for name, replay in comparison.replays.items()]
+    tracks = [Track(name, *replay) for name, replay in comparison.replays.items()]
     return of_tracks(problem, tracks[:MOST_RUNS], len(comparison.results), show_rows)
 
 
 def of_tracks(problem: Problem, tracks: Sequence[Track], total: int, show_rows: bool) -> Player:
     """`tracks` are some of a `total`. Without `show_rows`, the HTML has nothing about any row."""
+    tracks = list(map(slowed, tracks)) if problem.classes else tracks
     has_axes = problem.y.shape[1] == 1 and all(t.network.scaling is not None for t in tracks)
     has_axes &= problem.x.shape[1] <= (2 if problem.classes else 1)
     # At each frame a mark has a byte for its answer, and two for each view that it is in.

@@ -92,5 +92,6 @@ def confused_pairs(track: Track, marks: Marks, most: int) -> list[ClassPair]:
         scores = marks.own(scores)
         rivals = np.where(np.arange(classes) == y[:, None], -np.inf, scores).argmax(axis=1)
         np.add.at(confusion, (y, rivals), 1 + len(y) * (decide(scores) != y))
-    pairs = itertools.combinations(np.unique(y).tolist(), 2)
+    labels = np.unique(y) if np.ptp(y) else np.union1d(y, (y + 1) % classes)
+    pairs = itertools.combinations(labels.tolist(), 2)
     return sorted(pairs, key=lambda pair: -confusion[pair] - confusion[pair[::-1]])[:most]
