@@ -217,7 +217,13 @@ def test_without_rows_nothing_tells_one_row_from_another(features, classes, hidd
 @pytest.mark.parametrize(("features", "classes", "hidden"), [(9, 3, ()), (2, 5, (8, 8))])
 def test_the_size_is_bounded(features, classes, hidden):
     problem, tracks = made_up(5000, features, classes, hidden=hidden, runs=MOST_RUNS, frames=40)
-    assert len(player_of(problem, tracks).html) < 1_400_000
+    html = player_of(problem, tracks).html
+    assert len(html) < 800_000
+    numbers = numbers_of(html)
+    steps, rows = numbers["runs"][-1]["steps"], (np.array(numbers["numbers"]) - 7) // 2
+    assert (steps[:2], steps[-1]) == ([0, 1], 39)
+    true = scores_by_hand(tracks[-1], steps[9], problem.x[rows]).argmax(axis=1)
+    assert np.array_equal(answers_of(numbers, -1)[9], true)
 
 
 def test_dense_layers_compile_nothing(caplog):

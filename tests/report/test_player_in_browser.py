@@ -76,7 +76,7 @@ def test_pointing_at_a_row_tells_its_line_and_label_as_text(watch, names, pointe
     problem = replace(problem, classes=names["labels"], features=names["columns"][1:3])
     page = watch(player_of(problem, [replace(tracks[0], name=names["methods"][0])]))
     page.find("input").send_keys(Keys.ARROW_RIGHT)
-    assert texts(page, ".fnn-status")[0].endswith("step 1, from line 11")
+    assert texts(page, ".fnn-status")[0].endswith("update from line 11")
     ring = page.find(".fnn-picture .fnn-cause")
     actions = ActionChains(page.driver, duration=0, devices=[PointerInput(pointer, pointer)])
     actions.click(ring).perform()

@@ -24,8 +24,9 @@ from .track import Track
 
 MOST_RUNS = 30
 
+_MOST_FRAMES = 500  # Of all runs together.
 _MOST_MARKS = 600
-_MOST_BYTES = 750_000  # About the marks, over all frames and views.
+_MOST_BYTES = 400_000  # About the marks, over all frames and views.
 _MOST_PAIRS = 3
 
 
@@ -66,6 +67,7 @@ def of_comparison(comparison: Comparison, show_rows: bool = True) -> Player:
 
 def of_tracks(problem: Problem, tracks: Sequence[Track], total: int, show_rows: bool) -> Player:
     """`tracks` are some of a `total`. Without `show_rows`, the HTML has nothing about any row."""
+    tracks = [track.thinned(_MOST_FRAMES // len(tracks)) for track in tracks]
     tracks = list(map(slowed, tracks)) if problem.classes else tracks
     has_axes = problem.y.shape[1] == 1 and all(t.network.scaling is not None for t in tracks)
     has_axes &= problem.x.shape[1] <= (2 if problem.classes else 1)
@@ -127,7 +129,7 @@ def _about_run(
     reading: Reading, problem: Problem, epochs: np.ndarray, show_rows: bool
 ) -> dict[str, Any]:
     track, causes = reading.track, reading.track.trajectory.causes
-    measure = "distance of {}" + ("" if track.is_one_layer else " in the last hidden layer")
+    measure = "distance of {}" if track.is_one_layer else "{} in the last hidden layer"
     about = {
         "steps": track.trajectory.steps.tolist(),
         "moments": np.searchsorted(epochs, track.epochs).tolist(),

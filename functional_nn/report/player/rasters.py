@@ -11,7 +11,7 @@ from .marks import Marks
 from .track import Track
 
 _COARSEST = 24, 32  # Cells up and across.
-_MOST_RUNS = 300_000  # Of all frames and panels together.
+_MOST_RUNS = 150_000  # Of all frames and panels together.
 _LARGE_PANELS = 4  # Up to this many are drawn large enough for 256 cells across; more get 128.
 _LOOKS = 240  # A class's number must fit a byte, and only its colour is needed.
 

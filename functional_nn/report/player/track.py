@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from ...data.sampling import evenly
 from ...errors import InputError
 from ...models import Activation, Dense, Params, Sequential
 from ...parallel.trajectory import Trajectory
@@ -78,6 +79,16 @@ class Track:
     @property
     def epochs(self) -> np.ndarray:
         return self.trajectory.steps / self.trajectory.steps_an_epoch
+
+    def thinned(self, most: int) -> "Track":
+        """With about `most` of its frames, among them the first two and the last."""
+        if len(self.frames) <= most:
+            return self
+        kept, whole = np.union1d(evenly(len(self.frames), most), 1), self.trajectory
+        steps, *rest = jax.tree.map(
+            lambda leaf: leaf[kept], (whole.steps, whole.params, whole.rule_state, whole.causes)
+        )
+        return replace(self, trajectory=Trajectory(steps, whole.steps_an_epoch, *rest))
 
     def output_layer(self, frame: int) -> Params:
         layer = self.trajectory.params[-1]

@@ -81,7 +81,7 @@ function drawn(data, view, scene, cause, pointed) {
 
 const isWrong = ({ label, answer }) => answer !== undefined && answer !== label;
 
-// How the model does, and then the step.
+// How the model does, the step, and any remarks on the picture.
 function statusOf(data, run, frame, scene) {
   const [error, cause, points] = [run.errors[frame], run.causes?.[frame] ?? -1, scene?.points ?? []];
   const outside = points.filter(({ y }) => y < 0 || y > data.size[1]).length;
@@ -94,11 +94,11 @@ function statusOf(data, run, frame, scene) {
     scene?.scale === 0 && "no plane yet",
     scene?.areas.filter(Boolean).length === 1 && "no border in view",
     outside && `${outside} out of view`,
+    cause >= 0 && `update from ${rowName(data, cause)}`,
   ];
   const steps = run.steps[frame];
   const when = `${steps % 1 ? "during " : ""}step ${counted(Math.ceil(steps))}`;
-  const step = cause < 0 ? when : `${when}, from ${rowName(data, cause)}`;
-  return [[tally, ...remarks.filter(Boolean)].join(", "), step];
+  return [tally, when, scene ? remarks.filter(Boolean).join(", ") : ""];
 }
 
 // Draws the panel, and gives its points.
