@@ -53,6 +53,7 @@ def test_shades_and_crosses_are_the_models_answers(watch, features, classes, hid
         page.find("input").send_keys(Keys.ARROW_RIGHT)
 
 
+@pytest.mark.slow
 def test_playing_and_scrubbing(watch):
     page = watch(player_of(*made_up(10, 3, 2, runs=2, frames=41)))
     button, output, scrubber = map(page.find, ("button", "output", "input"))
@@ -69,6 +70,7 @@ def test_playing_and_scrubbing(watch):
     assert page.evaluate("document.querySelector('.fnn-moment').getBBox().x") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pointer", ["mouse", "touch"])
 def test_pointing_at_a_row_tells_its_line_and_label_as_text(watch, names, pointer):
     problem, tracks = made_up(6, 2, 2)
@@ -106,6 +108,7 @@ def test_after_back_the_menu_names_the_pair_that_is_drawn_and_classes_keep_their
     assert drawn == page.find("option:checked").text
 
 
+@pytest.mark.slow
 def test_players_in_one_notebook_page_are_independent(visit):
     page = visit({"report.html": b"<!DOCTYPE html><link rel=icon href='data:,'><p>A notebook</p>"})
     fragment = player_of(*made_up(10, 2, 2))._repr_html_()
@@ -117,6 +120,7 @@ def test_players_in_one_notebook_page_are_independent(visit):
     assert page.evaluate("getComputedStyle(document.querySelector('p')).fontSize") == "16px"
 
 
+@pytest.mark.slow
 def test_panels_stack_on_a_phone_and_paper_shows_the_end(watch, two):
     lefts = "[...document.querySelectorAll('.fnn-panel')].map((panel) => panel.offsetLeft)"
     page = watch(fnn.watch(two), dark=True)
@@ -132,6 +136,7 @@ def test_panels_stack_on_a_phone_and_paper_shows_the_end(watch, two):
     assert texts(page, "output") == ["Epoch 0 of 60"]
 
 
+@pytest.mark.slow
 def test_frames_without_a_plane_say_why(watch):
     problem, tracks = made_up(10, 3, 2, frames=3)
     layer = tracks[0].trajectory.params[0]
@@ -142,6 +147,7 @@ def test_frames_without_a_plane_say_why(watch):
         page.find("input").send_keys(Keys.ARROW_RIGHT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("features", "classes"), [(2, 2), (5, 3), (1, 0)])
 def test_without_rows_the_errors_still_play(watch, features, classes):
     page = watch(player_of(*made_up(10, features, classes), show_rows=False))
