@@ -25,6 +25,9 @@ Out = Annotated[
     Option(metavar="DIR", help="Where results go. [default: a folder of its own in results/]"),
 ]
 Force = Annotated[bool, Option("--force", help="Replace another run's results in --out.")]
+NoRows = Annotated[
+    bool, Option("--no-rows", help="Leave the table's rows out of the report, to share it.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
 

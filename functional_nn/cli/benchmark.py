@@ -9,6 +9,7 @@ from .arguments import (
     Device,
     Force,
     Json,
+    NoRows,
     Out,
     Precision,
     comparing_options,
@@ -26,6 +27,7 @@ def benchmark(
     ],
     out: Out = None,
     force: Force = False,
+    no_rows: NoRows = False,
     json: Json = False,
     comparing: dict[str, Any],
     reading: dict[str, Any],
@@ -43,7 +45,9 @@ def benchmark(
     out = out or default_path("benchmark", digest_of(data, options))
     keep_compiled_programs()
     with devices.using(device, precision), terminal.progress_bar() as progress:
-        result = run_benchmark(data, options, out, force, progress, terminal.command_line())
+        result = run_benchmark(
+            data, options, out, force, progress, terminal.command_line(), not no_rows
+        )
     terminal.notify(*result.notices)
     if json:
         terminal.show_json(result.to_json())

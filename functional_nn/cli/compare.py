@@ -10,6 +10,7 @@ from .arguments import (
     Device,
     Force,
     Json,
+    NoRows,
     Out,
     Precision,
     Text,
@@ -32,6 +33,7 @@ def compare(
     test: Annotated[Text, text("FILE", "A fixed test set, in place of cross-validation.")] = None,
     out: Out = None,
     force: Force = False,
+    no_rows: NoRows = False,
     json: Json = False,
     comparing: dict[str, Any],
     reading: dict[str, Any],
@@ -70,7 +72,8 @@ def compare(
                 training.close()
                 _show(comparison, json)
 
-            carry_out(experiment, out, force, progress, terminal.command_line(), announce)
+            command = terminal.command_line()
+            carry_out(experiment, out, force, progress, command, not no_rows, announce)
     if is_first():
         terminal.notify(f"Report: {out / 'report.html'}")
 

@@ -20,7 +20,7 @@ _MOST_ROWS = 5000
 _MOST_SUPPORT = 500
 
 
-def of_methods(comparison: Comparison) -> dict[str, Picture]:
+def of_methods(comparison: Comparison, show_rows: bool) -> dict[str, Picture]:
     wanted: dict[str, Callable[..., object]] = {
         "scores.png": plots.scores,
         "learning-curves.png": plots.learning_curves,
@@ -30,7 +30,7 @@ def of_methods(comparison: Comparison) -> dict[str, Picture]:
         wanted["time.png"] = plots.time_curves
     if tuned_settings(comparison):
         wanted["settings.png"] = plots.settings
-    if comparison.metric is R2 and comparison.results[0].score is not None:
+    if show_rows and comparison.metric is R2 and comparison.results[0].score is not None:
         wanted["predictions.png"] = plots.predictions
     if any(result.diagnostics for result in comparison.results):
         wanted["diagnostics.png"] = plots.layer_diagnostics

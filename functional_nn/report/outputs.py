@@ -27,18 +27,18 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def comparison_files(comparison: Comparison) -> dict[str, bytes]:
+def comparison_files(comparison: Comparison, show_rows: bool = True) -> dict[str, bytes]:
     assert comparison.data is not None
     model, data, scene = comparison.model, comparison.data.training_part(), None
-    pictures = figures.of_methods(comparison)
+    pictures = figures.of_methods(comparison, show_rows)
     if model:
         # Above two columns the picture is of distances, which mean most in standard deviations.
         scene = Scene(model, data, own_units=data.x.shape[1] <= 2 and model.is_dense)
-        if scene.has_planes:
+        if show_rows and scene.has_planes:
             pictures |= figures.of_model(scene, confusion=comparison.results[0].confusion)
         pictures |= first_layer.of_images(model, data.shape)
     texts = {
-        "report.html": page.comparison_page(comparison, scene, pictures),
+        "report.html": page.comparison_page(comparison, scene, pictures, show_rows),
         "ranking.csv": exports.as_csv(comparison),
         "ranking.md": exports.as_markdown(comparison),
         "ranking.tex": exports.as_latex(comparison),

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -14,8 +15,8 @@ from ..data.spelling import counted
 from ..trained.table_plane import TableSeparation
 from . import tables
 from .pictures import Picture
+from .player.fragment import of_comparison
 from .scene import Scene
-from .slider import slider
 from .weights import weights
 from .word_weights import weightiest_words
 
@@ -36,16 +37,14 @@ _TEMPLATES.filters |= {
 
 
 def comparison_page(
-    comparison: Comparison, scene: Scene | None, pictures: Mapping[str, Picture]
+    comparison: Comparison, scene: Scene | None, pictures: Mapping[str, Picture], show_rows: bool
 ) -> str:
     best, data = comparison.results[0], comparison.data
-    replay = comparison.replays.get(best.name)
-    trajectory = replay and replay.trajectory
     assert data is not None
     dense = scene if scene and scene.is_dense else None
-    learning = None
-    if dense and dense.has_planes and trajectory and best.confusion is not None:
-        learning = slider(dense, trajectory, best.confusion)
+    if data.notices and not show_rows:
+        left_out = "The notices about reading can quote rows, so they are in results.json alone."
+        data = replace(data, notices=(left_out,))
     return _about_table(
         "comparison.html",
         data,
@@ -53,7 +52,7 @@ def comparison_page(
         best=best,
         notation=NOTATION,
         pictures=pictures,
-        slider=learning,
+        player=of_comparison(comparison, show_rows) if comparison.replays else None,
         weights=dense and weights(dense),
         words=dense and weightiest_words(dense),
         confusion=None if best.confusion is None else tables.confusion(best.confusion, data),

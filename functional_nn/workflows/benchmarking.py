@@ -26,6 +26,7 @@ def benchmark(
     *,
     out: str | os.PathLike[str] | None = None,
     force: bool = False,
+    show_rows: bool = True,
     device: str | None = None,
     precision: str | None = None,
     **options: Any,
@@ -38,7 +39,7 @@ def benchmark(
         out: a folder for the report, and for each task's results. A run with more tasks, methods
             or seeds trains only what the folder lacks.
         force: replace other runs' results in `out`.
-        device: as for `compare`, and so is `precision`.
+        device: as for `compare`, and so are `precision` and `show_rows`.
         options: those of `compare`, for every task. With a regression among the tasks, the
             default rules are a regression's.
 
@@ -52,13 +53,19 @@ def benchmark(
         {'logistic': 1.0, 'hebb': 2.0}
     """
     path = None if out is None else Path(out).expanduser()
-    command = as_call("benchmark", tasks, options)
+    command = as_call("benchmark", tasks, options | ({} if show_rows else {"show_rows": False}))
     with devices.using(device, precision):
-        return run_benchmark(tasks, options, path, force, TimeLeft(), command)
+        return run_benchmark(tasks, options, path, force, TimeLeft(), command, show_rows)
 
 
 def run_benchmark(
-    listing: Any, options: Options, path: Path | None, force: bool, progress: Progress, command: str
+    listing: Any,
+    options: Options,
+    path: Path | None,
+    force: bool,
+    progress: Progress,
+    command: str,
+    show_rows: bool,
 ) -> Benchmark:
     tasks, shared = tasks_in(listing)
     shared |= {
@@ -80,7 +87,7 @@ def run_benchmark(
             try:
                 experiment = _experiment(shared, task)
                 its_path = path and path / folder_of(name)
-                found = carry_out(experiment, its_path, force, advance, command)
+                found = carry_out(experiment, its_path, force, advance, command, show_rows)
                 comparisons[name] = found.without_rows()
             except InputError as error:
                 failures[name] = str(error)

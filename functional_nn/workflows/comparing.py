@@ -23,7 +23,7 @@ from ..storage.folder import Folder
 from .calls import as_call
 from .time_left import TimeLeft
 
-OF_THE_RUN = ("device", "precision", "out", "force")
+OF_THE_RUN = ("device", "precision", "out", "force", "show_rows")
 
 
 def compare(
@@ -55,6 +55,7 @@ def compare(
     precision: str | None = None,
     out: str | os.PathLike[str] | None = None,
     force: bool = False,
+    show_rows: bool | None = None,
     **reading: Any,
 ) -> Comparison:
     """Rank learning rules on a table. The options and their defaults are the command's.
@@ -91,6 +92,7 @@ def compare(
         out: a folder for the results and the report. Without it, nothing is written. A run with
             more methods or seeds trains only what the folder lacks.
         force: replace another run's results in `out`.
+        show_rows: False leaves the table's rows out of the report, so that it can be shared.
         reading: the fields of `data.ReadOptions`, such as `groups` and `task`.
 
     Returns:
@@ -109,7 +111,7 @@ def compare(
         path = None if out is None else Path(out).expanduser()
         options = {n: v for n, v in given.items() if n not in ("data", "out", "force")}
         command = as_call("compare", data, options)
-        return carry_out(experiment, path, force, TimeLeft(), command)
+        return carry_out(experiment, path, force, TimeLeft(), command, show_rows in (None, True))
 
 
 def divided(options: dict[str, Any]) -> tuple[Plan, dict[str, Any]]:
@@ -144,6 +146,7 @@ def carry_out(
     force: bool,
     progress: Progress,
     command: str,
+    show_rows: bool,
     announce: Callable[[Comparison], None] = lambda comparison: None,
 ) -> Comparison:
     """Run the experiment. Of several processes, only the first touches the folder.
@@ -179,7 +182,7 @@ def carry_out(
         from ..report import comparison_files  # matplotlib loads only for those who save
 
         progress("writing the report", 0)
-        folder.write(comparison_files(comparison) | kept)
+        folder.write(comparison_files(comparison, show_rows) | kept)
     return comparison
 
 

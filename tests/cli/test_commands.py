@@ -154,15 +154,23 @@ def test_a_regression_on_a_test_set_with_a_tuned_setting(command):
     assert np.sqrt(np.mean((answers - rows[:20, 1]) ** 2)) == pytest.approx(result["rmse"], rel=0.1)
 
 
+def test_no_rows_leaves_them_out_of_the_report(command):
+    write_loans()
+    options = "--rules hebb,logistic --repeats 1 --learning-rates 0.1 --seeds 1 --out out"
+    assert command("compare", "loans.csv", *options.split(), "--no-rows").code == 0
+    assert "rows themselves were left out" in Path("out/report.html").read_text("utf-8")
+    assert not Path("out/hyperplane.png").exists()
+
+
 def test_benchmark_ranks_what_it_can_read_and_names_the_rest(command):
     write_loans()
-    options = "--rules hebb,logistic --repeats 1 --learning-rates 0.1 --seeds 1"
+    options = "--rules hebb,logistic --repeats 1 --learning-rates 0.1 --seeds 1 --no-rows"
     done = command("benchmark", "loans.csv", "absent.csv", *options.split())
     assert done.code == 0
     assert "absent is left out" in done.err
     assert "too few tasks to tell" in done.out
     (folder,) = Path("results").iterdir()
-    assert (folder / "loans" / "report.html").exists()
+    assert "rows themselves were left out" in (folder / "loans" / "report.html").read_text("utf-8")
 
 
 def test_separate_takes_every_value_as_given(command):

@@ -14,7 +14,7 @@ function luminance(colour) {
   return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
 }
 
-for (const element of document.querySelectorAll("main, main :not(svg *, option, #slider *)")) {
+for (const element of document.querySelectorAll("main, main :not(svg *, option)")) {
   if (element.matches("details:not([open])")) fault("folded", element);
   if (!element.checkVisibility()) continue;
   const box = element.getBoundingClientRect();

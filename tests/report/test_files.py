@@ -17,6 +17,7 @@ from functional_nn.plots import many_classes
 from functional_nn.report import comparison_files, figures, separation_files
 from functional_nn.storage.folder import OUTPUTS
 from functional_nn.trained.table_plane import separate_table
+from tests.report.players import numbers_of
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -48,10 +49,10 @@ def test_the_page_has_the_verdict_then_every_section_and_figure(network, two, fi
     found = page(files)
     assert found.p.get_text() == json.loads(files["results.json"])["verdict"]
     assert [section["id"] for section in found.select("section")] == [
-        *("ranking", "curves", "rates", "rules", "hyperplane", "confusion", "weights"),
+        *("ranking", "player", "curves", "rates", "rules", "hyperplane", "confusion", "weights"),
         *("diagnostics", "data", "repeat"),
     ]
-    assert page(files_of(two)).select("section")[1]["id"] == "pairs"
+    assert page(files_of(two)).select("section")[2]["id"] == "pairs"
     inside = {base64.b64decode(image["src"].partition(",")[2]) for image in found.select("img")}
     pictures = {name for name in files if name.endswith(".png")}
     assert {name for name in pictures if files[name] not in inside} == {"diagnostics.png"}
@@ -110,7 +111,7 @@ def test_a_regressions_printed_weights_give_its_answers_in_the_targets_units():
 def test_four_rows_of_one_column_for_one_epoch(wandering):
     with matplotlib.rc_context({"text.usetex": True, "figure.facecolor": "black"}):
         files = comparison_files(wandering(4, 1, 2, epochs=1))
-    assert json.loads(page(files).find(id="frames").string)["epochs"] == [0, 1]
+    assert numbers_of(files["report.html"])["epochs"][-1] == 1
     assert Image.open(io.BytesIO(files["scores.png"])).getpixel((0, 0)) == (255,) * 3
 
 
@@ -141,7 +142,8 @@ def test_a_million_rows_are_sampled_without_a_copy_of_the_table(wandering, monke
     tracemalloc.stop()
     assert peak < comparison.data.x.nbytes / 2
     assert "A sample of 5,000 of the 1,000,000 rows" in " ".join(headings[-1].split())
-    assert "A sample of 1,200 of 1,000,000 rows" in page(files).find(id="slider").get_text()
+    player = " ".join(page(files).find(id="player").get_text().split())
+    assert "a sample of 600 of the 1,000,000 training rows" in player
 
 
 def test_the_report_of_xor_shows_the_witness():
