@@ -11,3 +11,4 @@ myst_heading_anchors = 3
 default_role = "code"  # Docstrings quote as Markdown does.
 autodoc_default_options = {"members": True, "member-order": "bysource"}
 autodoc_typehints = "none"
+autodoc_inherit_docstrings = False

@@ -7,8 +7,6 @@ same, so a seed's scores differ only if its race chose another rate.
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import functional_nn as fnn
 from functional_nn.comparison.catalogue import FOR_ONE_LAYER, FOR_SEQUENCES, SUITED
 
@@ -56,10 +54,13 @@ def main() -> None:
                 f"{method.name}: {100 * scores[0][method.name].mean():.1f}%, loses {lost.round(2)}"
             )
         print(f"The best is {full.results[0].name}, and in a race {raced.results[0].name}.")
-    findings = [Finding(family, lost, 0, high=MOST_MEAN_LOSS) for family, lost in losses.items()]
-    findings.append(
-        Finding("all", np.concatenate([*losses.values()]).tolist(), 0, high=MOST_MEAN_LOSS)
-    )
+    # The others are measured to show why they race only if asked to.
+    safe = {family_of(m) for m in (*SUITED["network"], *FOR_SEQUENCES) if m.rule.ranks_early}
+    losses["all that race"] = [lost for family in sorted(safe) for lost in losses[family]]
+    findings = [
+        Finding(name, lost, 0, high=MOST_MEAN_LOSS if name in (*safe, "all that race") else None)
+        for name, lost in losses.items()
+    ]
     report(arguments, findings, dot_plot(findings, "Points of accuracy lost", "full grid"))
 
 

@@ -163,6 +163,7 @@ class Experiment:
         evaluated: dict[str, Evaluated] = {}
         for trainer, cost in zip(self._trainers, costs, strict=True):
             advance = partial(progress, f"training {', '.join(trainer.team.setups)}")
+            advance(0)
             evaluated |= evaluate(trainer, scaled(advance, cost / sum(costs)))
         return evaluated
 

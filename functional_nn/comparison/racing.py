@@ -1,6 +1,6 @@
 """Racing settings: those that lag behind are stopped early.
 
-It is gentle, since harsher races favour high rates. docs/speed.md has what it loses.
+It is gentle, since harsher races favour high rates. docs/studies.md has what it loses.
 """
 
 import math
@@ -9,6 +9,7 @@ from collections.abc import Hashable, Sequence
 import jax
 
 from ..parallel.program import Order
+from ..rules.rule import as_rule
 from ..training.learner import Learner
 from ..training.state import State
 from .metrics import Metric
@@ -32,7 +33,8 @@ def pays(learner: Learner, weights: int, work: int) -> bool:
     Under a schedule an early score says little, as the rate is yet to fall.
     """
     is_large = weights >= _LEAST_WEIGHTS and work >= _LEAST_WORK
-    return is_large and learner.epochs >= _LEAST_EPOCHS and learner.schedule is None
+    is_safe = as_rule(learner.rule).ranks_early and learner.schedule is None
+    return is_large and is_safe and learner.epochs >= _LEAST_EPOCHS
 
 
 def length_of(progress: float) -> float:

@@ -56,7 +56,7 @@ def sweep(
             Floats share one compiled program, and other values run one after another.
 
     Returns:
-        `Runs`, whose arrays start with the axes (rate, *grid, seed). Indexing gives one `Run`.
+        `Runs`, whose arrays start with the axes `(rate, *grid, seed)`. An index gives one `Run`.
 
     Example:
         >>> neuron, data = fnn.Objective(fnn.linear()), ([[-1.0], [1.0]], [0, 1])

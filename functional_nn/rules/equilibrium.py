@@ -46,6 +46,7 @@ class EquilibriumPropagation(Rule):
     free_steps: int = static(20)
     nudged_steps: int | None = static(None)
 
+    ranks_early = True
     tunable: ClassVar = {"nudge": (0.05, 0.2, 0.5), "gain": (0.25, 0.5, 1.0)}
 
     def __post_init__(self) -> None:

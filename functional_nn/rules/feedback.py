@@ -203,7 +203,7 @@ class WeightMirror(FeedbackAlignment):
 class DirectFeedback(Descending):
     """`d = f'(a) * (B e)`: the output error goes straight to each hidden layer (Nøkland, 2016).
 
-    The state maps a layer's position to the B that feeds its input, (outputs, *input shape).
+    The state maps a layer's position to the B that feeds its input, `(outputs, *input shape)`.
 
     Example:
         >>> objective, x = fnn.Objective(fnn.mlp(4, 1)), [[-1.0], [1.0]]

@@ -13,7 +13,7 @@ from .rule import Rule, RuleState, Step, rule_class
 class Descending(Rule):
     """A rule whose update follows the loss's gradient, or an estimate of it."""
 
-    descends_loss = True
+    descends_loss = ranks_early = True
 
 
 @rule_class

@@ -23,6 +23,8 @@ class _Hebbian(Descending):
     and the bias learns to take that mean off. A layer without one sees its inputs as they are.
     """
 
+    ranks_early = False  # A slow rate can find better features late.
+
     def change(self, w: Array, x: Array, y: Array, share: Array) -> Array:
         """The mean step of W, where `y = W x` and each row counts by `share`, (rows, 1)."""
         raise NotImplementedError

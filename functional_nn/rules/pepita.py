@@ -20,7 +20,7 @@ class PEPITA(Descending):
     """`d = h - h'`, where h' answers the input `x + F e` (Dellaferrera and Kreiman, 2022).
 
     Each layer's update is `d h'_below^T`, with no derivative, and the output's d is the error of
-    the second pass. The state is the fixed random F before `scale`, (outputs, *input shape).
+    the second pass. The state is the fixed random F before `scale`, `(outputs, *input shape)`.
 
     Args:
         scale: F is uniform within `scale * sqrt(6 / inputs)`. It suits inputs of size near 1.

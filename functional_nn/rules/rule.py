@@ -67,6 +67,8 @@ class Rule:
     descends_loss: ClassVar[bool] = False
     # Whether the targets must be class labels, so that it cannot do regression.
     needs_classes: ClassVar[bool] = False
+    # Whether settings that lag early also end behind, so that a comparison may race them.
+    ranks_early: ClassVar[bool] = False
     # The settings worth tuning, each with values that span its useful range, the default included.
     tunable: ClassVar[Mapping[str, tuple[float, ...]]] = {}
 

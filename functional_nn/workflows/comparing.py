@@ -64,8 +64,8 @@ def compare(
         data: a path, the name of a built-in set, a pandas or polars frame, or `(x, y)`.
         target: the column to predict, by name or position from 1; by default the last.
         test: a fixed test set, of any kind that `data` may be, in place of cross-validation.
-        rules: names, rules, functions `(key, objective, params, batch) -> grads` and `Method`s,
-            in a list, or in a dict under names of your choice.
+        rules: names, rules, functions `(key, objective, params, batch) -> grads` and `Method`
+            objects, in a list, or in a dict under names of your choice.
         optimizers: names, or functions of the rate such as `optax.nadam`, in a list or a dict.
         model: any that `fit` takes, a function from the number of outputs to one, "cnn" or "rnn".
         hidden: the widths of hidden layers; without them, one layer is trained.

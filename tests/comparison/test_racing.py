@@ -66,6 +66,8 @@ def test_runs_that_find_no_room_to_pause_in_end_the_same(raced, monkeypatch):
         ({"hidden": 512}, True),
         ({"hidden": 512, "race": False}, False),
         ({"hidden": 512, "schedule": "cosine"}, False),
+        ({"hidden": 512, "rules": "krotov-hopfield,forward-forward"}, False),
+        ({"hidden": 512, "rules": [lambda key, objective, params, batch: params]}, False),
         ({"hidden": 32}, False),
         ({"epochs": 10_000}, False),
     ],
