@@ -19,10 +19,17 @@ SMALL_NETWORKS = (*BESIDE_SCIKIT_LEARN, "torch_loop", "torch_vmap", "plain_jax")
 WORKLOADS = {
     "command": Workload("command", COMMAND, ["table"]),
     "command_narrow": Workload("command", COMMAND),
-    "three_rules": Workload("three_rules", BESIDE_TORCH, ["fashion"], most_rounds=1),
+    "three_rules": Workload(
+        "three_rules", (*BESIDE_TORCH, "torch_processes"), ["fashion"], most_rounds=1
+    ),
     "one_network": Workload("one_network", ("one_fit", "ours"), ["fashion"]),
-    "lenet": Workload("convolutions", BESIDE_TORCH, ["fashion", "lenet"]),
-    "channels_32_64": Workload("convolutions", BESIDE_TORCH, ["fashion", "32-64"]),
+    **{
+        f"{network}_batch_{size}": Workload(
+            "convolutions", BESIDE_TORCH, ["fashion", network, size]
+        )
+        for network in ("lenet", "32-64")
+        for size in ("32", "128")
+    },
     "online_20": Workload("online", BESIDE_SCIKIT_LEARN, ["20"]),
     "online_56": Workload("online", (*BESIDE_SCIKIT_LEARN, "plain_jax"), ["56"]),
     "online_200": Workload("online", BESIDE_SCIKIT_LEARN, ["200"]),

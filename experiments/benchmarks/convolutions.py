@@ -1,4 +1,4 @@
-"""An epoch of a convolutional network: 12,800 images of Fashion-MNIST, ReLU, Adam, batch 64."""
+"""An epoch of a convolutional network: 12,800 images of Fashion-MNIST, ReLU and Adam."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 from .harness import Work
 from .large_run import task
 
-_IMAGES, _TEST_IMAGES, _BATCH_SIZE = 12_800, 2_000, 64
+_IMAGES, _TEST_IMAGES = 12_800, 2_000
 
 
 class Network(NamedTuple):
@@ -30,7 +30,7 @@ def _images(folder: str) -> list[np.ndarray]:
     return [x[:_IMAGES], own.y[:_IMAGES], test_x[:_TEST_IMAGES], own.test_y[:_TEST_IMAGES]]
 
 
-def ours(folder: str, name: str) -> Work:
+def ours(folder: str, name: str, batch: str) -> Work:
     import jax
     import optax
 
@@ -44,7 +44,7 @@ def ours(folder: str, name: str) -> Work:
         for layer in (Conv(channels, window, padding=padding), jax.nn.relu, MaxPool())
     ]
     model = fnn.Sequential([*layers, Flatten(), fnn.mlp(*hidden, 10, activation=jax.nn.relu)])
-    how = {"optimizer": optax.adam, "learning_rate": 1e-3, "epochs": 1, "batch_size": _BATCH_SIZE}
+    how = {"optimizer": optax.adam, "learning_rate": 1e-3, "epochs": 1, "batch_size": int(batch)}
 
     def work() -> Any:
         run = fnn.fit(fnn.Objective(model), (x, y), **how)
@@ -53,7 +53,7 @@ def ours(folder: str, name: str) -> Work:
     return work
 
 
-def torch_loop(folder: str, name: str) -> Work:
+def torch_loop(folder: str, name: str, batch: str) -> Work:
     import torch
     from torch import nn
 
@@ -78,9 +78,9 @@ def torch_loop(folder: str, name: str) -> Work:
     def work() -> Any:
         network = built()
         optimizer = torch.optim.Adam(network.parameters(), 1e-3, fused=True)
-        for batch in torch.randperm(len(x)).split(_BATCH_SIZE):
+        for rows in torch.randperm(len(x)).split(int(batch)):
             optimizer.zero_grad()
-            nn.functional.cross_entropy(network(x[batch]), y[batch].long()).backward()
+            nn.functional.cross_entropy(network(x[rows]), y[rows].long()).backward()
             optimizer.step()
         return lambda: {"accuracy": (network(test_x).argmax(dim=1) == test_y).float().mean().item()}
 

@@ -10,7 +10,7 @@ import numpy as np
 from .harness import Work
 from .large_run import task
 
-ONCE = ("ours", "torch_loop")
+ONCE = ("ours", "torch_loop", "torch_processes")
 RULES = ("backprop", "feedback-alignment", "sign-symmetry")
 RATES = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 SEEDS, EPOCHS, BATCH_SIZE, HIDDEN = 5, 10, 128, 256
@@ -58,7 +58,16 @@ def _torch_accuracy(rule: str, rate: float, seed: int, *rows: np.ndarray) -> flo
 
 
 def torch_loop(folder: str) -> Work:
-    """A process for each core, which is faster than one that has all of them."""
+    """One run after another, each on all cores."""
+    return _with_torch(folder, processes=1)
+
+
+def torch_processes(folder: str) -> Work:
+    """A run on each core."""
+    return _with_torch(folder, processes=-1)
+
+
+def _with_torch(folder: str, processes: int) -> Work:
     from joblib import Parallel, delayed
 
     own = task(folder)
@@ -70,7 +79,7 @@ def torch_loop(folder: str) -> Work:
 
     def work() -> Any:
         train = delayed(_torch_accuracy)
-        with Parallel(-1, mmap_mode="c") as parallel:
+        with Parallel(processes, mmap_mode="c") as parallel:
             grid = parallel(train(rule, rate, 0, *tuning) for rule in RULES for rate in RATES)
             best = np.take(RATES, np.reshape(grid, (len(RULES), -1)).argmax(axis=1))
             runs = [

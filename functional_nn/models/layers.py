@@ -165,15 +165,23 @@ class Conv:
         )[0]
 
     def _by_patches(self, w: Array, x: Array) -> Array:
+        """A window's rows are joined before the product or added after, whichever copies less."""
         size, stride = self.size, self.stride
-        pads = jax.lax.padtype_to_pads(
+        (above, below), sides = jax.lax.padtype_to_pads(
             x.shape[:2], w.shape[1:3], (stride, stride), self.padding.upper()
         )
-        x = jnp.pad(x, [*pads, (0, 0)])
-        height, width = x.shape[0] - size + 1, x.shape[1] - size + 1
+        x = jnp.pad(x, [(0, 0), sides, (0, 0)])
+        height, width = len(x) + above + below - size + 1, x.shape[1] - size + 1
         x = jnp.concatenate([x[:, left : left + width : stride] for left in range(size)], axis=-1)
-        x = jnp.concatenate([x[top : top + height : stride] for top in range(size)], axis=-1)
-        return jnp.tensordot(x, w.reshape(len(w), -1), axes=(2, 1))
+
+        def shifted(image: Array, top: int) -> Array:
+            return jnp.pad(image, [(above, below), (0, 0), (0, 0)])[top : top + height : stride]
+
+        if stride > 1 or len(w) > x.shape[-1]:
+            x = jnp.concatenate([shifted(x, top) for top in range(size)], axis=-1)
+            return jnp.tensordot(x, w.reshape(len(w), -1), axes=(2, 1))
+        by_row = jnp.tensordot(x, w.swapaxes(0, 1).reshape(size * len(w), -1), axes=(2, 1))
+        return jnp.asarray(sum(map(shifted, jnp.split(by_row, size, axis=-1), range(size))))
 
 
 class Weightless:
