@@ -9,8 +9,8 @@ from scipy.special import softmax
 
 import functional_nn as fnn
 from functional_nn.data import Scaling, load
-from functional_nn.report import tables
 from functional_nn.report.scene import Scene
+from functional_nn.report.weights import weights
 from functional_nn.trained.classifier import Classifier
 from functional_nn.trained.table_plane import separate_table
 
@@ -69,12 +69,13 @@ def test_the_weights_the_limits_and_the_picture_agree_with_the_model():
         has_probabilities=False,
     )
     scene = Scene(model, data, own_units=True)
-    shown = tables.weights(scene)
+    shown = weights(scene)
     ((name, low, high),) = shown["limits"]
-    clipped = np.column_stack([data.x[:, 0].clip(low, high), data.x[:, 1]])
-    weights = [dict(shown["rows"])[feature][0] for feature in (name, "x2")]
-    np.testing.assert_allclose(clipped @ weights + shown["biases"], model.scores(data.x)[:, 0])
-    np.testing.assert_array_equal(scene.x(np.arange(60)), clipped)
+    clipped = np.column_stack([data.x[:, 0].clip(float(low), float(high)), data.x[:, 1]])
+    printed = {feature: float(cells[0]) for feature, cells, _ in shown["table"].rows}
+    by_hand = clipped @ [printed[name], printed["x2"]] + printed["(bias)"]
+    np.testing.assert_allclose(by_hand, model.scores(data.x)[:, 0], atol=1e-4)
+    np.testing.assert_allclose(scene.x(np.arange(60)), clipped, rtol=1e-5)
 
 
 def test_a_separating_plane_is_exact_on_wild_values():

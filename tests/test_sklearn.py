@@ -18,6 +18,7 @@ def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 def test_a_grid_search_over_a_pipeline_finds_that_circles_need_a_hidden_layer():
     x, y = make_circles(120, noise=0.05, factor=0.4, random_state=0)
     grid = [

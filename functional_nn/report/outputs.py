@@ -1,9 +1,7 @@
 """Each command's files, by name."""
 
-import gc
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 from ..comparison.comparison import MODEL_FILE, SCORES_FILE, Comparison
@@ -14,19 +12,6 @@ from .pictures import Picture
 from .scene import Scene
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Drawing makes so many objects that it would search all of JAX's for cycles too."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
 def comparison_files(comparison: Comparison, show_rows: bool = True) -> dict[str, bytes]:
     assert comparison.data is not None
     model, data, scene = comparison.model, comparison.data.training_part(), None

@@ -36,7 +36,7 @@ def test_compare_says_what_it_read_ranks_and_keeps_a_model(command):
         "1 x 5 folds of shuffled rows",
     ):
         assert words in done.out
-    for words in ("last column", "Left out 'id'", "100%"):
+    for words in ("last column", "Left out 'id'", "Report: results"):
         assert words in done.err
     (folder,) = Path("results").iterdir()
     assert {"report.html", "scores.png", "learning-curves.png", "learning-rates.png"} < {

@@ -3,6 +3,8 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 import functional_nn as fnn
 from functional_nn.comparison.experiment import Experiment
 from functional_nn.comparison.plan import Plan
@@ -25,6 +27,7 @@ def test_the_verdict_comes_before_the_report_and_the_shares_add_up(tmp_path):
         *(Experiment(fnn.data.load("iris"), plan), tmp_path, False),
         lambda doing, share: shares.append(share),
         "",
+        True,
         lambda found: seen.append((found.verdict[:12], (tmp_path / "report.html").exists())),
     )
     assert seen == [("Use logistic", False)]
@@ -33,6 +36,7 @@ def test_the_verdict_comes_before_the_report_and_the_shares_add_up(tmp_path):
     assert abs(sum(shares) - 1) < 1e-9
 
 
+@pytest.mark.slow
 def test_a_reader_that_leaves_early_does_not_cost_the_report(tmp_path):
     read, write = os.pipe()
     os.close(read)

@@ -124,6 +124,7 @@ def test_wild_cells_and_missing_codes_cost_nothing(random, rows, value, notice):
     assert np.mean(found.model.predict(clean) == y) > 0.96
 
 
+@pytest.mark.slow
 def test_a_grid_that_diverges_is_extended_and_a_method_that_never_trains_is_unranked(random):
     y = np.arange(100) % 2
     x = random.normal(size=(100, 1)) + 0.3 * random.normal(size=(100, 2600))

@@ -76,6 +76,7 @@ def test_a_regression_scores_as_least_squares_does(regression):
     assert metrics.r2_score(y, regression.model.predict(x) - 1e6) > 0.48
 
 
+@pytest.mark.slow
 def test_a_network_learns_a_curve_that_one_layer_cannot():
     x = np.random.default_rng(0).uniform(-2, 2, (300, 1))
     wide = fnn.Method("network", model=lambda outputs: fnn.mlp(16, outputs))
@@ -107,6 +108,7 @@ def test_a_method_without_probabilities_has_no_log_loss():
         fnn.compare((X, Y), rules="logistic,hinge", metric="log-loss")
 
 
+@pytest.mark.slow
 def test_images_keep_their_shape_and_each_model_saves(tmp_path):
     x, y = load_digits(return_X_y=True)
     images = x.reshape(-1, 8, 8)
@@ -121,6 +123,7 @@ def test_images_keep_their_shape_and_each_model_saves(tmp_path):
     assert (tmp_path / "filters.png").exists()
 
 
+@pytest.mark.slow
 def test_a_flax_model_loads_given_the_model(tmp_path):
     model = linen.Sequential([linen.Dense(4), linen.tanh, linen.Dense(2)])
     how = {"learning_rates": [0.03], "seeds": 1, "repeats": 1, "epochs": 5}

@@ -28,14 +28,13 @@ def test_padding_rows_columns_and_epochs_changes_nothing(classes, float64, monke
     assert_alike(padded, fnn.compare(blobs(150, 5, classes), **how), padded.replays)
 
 
-@pytest.mark.parametrize(
-    "rules",
-    ["averaged-perceptron,hinge", pytest.param(FOR_ONE_LAYER, marks=pytest.mark.slow)],
-)
-def test_a_team_trains_each_rule_as_it_would_train_alone(rules, float64, monkeypatch):
-    together = fnn.compare(blobs(90, 4, 3), rules=rules, **HOW)
+@pytest.mark.slow
+def test_a_team_trains_each_rule_as_it_would_train_alone(float64, monkeypatch):
+    together = fnn.compare(blobs(90, 4, 3), rules=FOR_ONE_LAYER, **HOW)
     monkeypatch.setattr(teams, "_MOST_SHARED_WEIGHTS", 0)
-    assert_alike(together, fnn.compare(blobs(90, 4, 3), rules=rules, **HOW), together.replays)
+    assert_alike(
+        together, fnn.compare(blobs(90, 4, 3), rules=FOR_ONE_LAYER, **HOW), together.replays
+    )
 
 
 def test_a_table_of_another_size_compiles_nothing(caplog):

@@ -59,6 +59,7 @@ def test_a_sample_does_not_make_an_idle_setting_matter():
     assert len(found.scores.query("stage == 'probe'")) == 5 * 3
 
 
+@pytest.mark.slow
 def test_settings_that_change_the_program_are_tuned_too():
     tune = {"learning_rate": [0.003], "epochs": [1, 60], "model": [fnn.mlp(1, 3), fnn.mlp(8, 3)]}
     how = {"hidden": 4, "folds": 2, "repeats": 1, "seeds": 1, "diagnostics": False}

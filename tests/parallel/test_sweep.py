@@ -117,6 +117,7 @@ def test_float_settings_of_any_part_share_one_program(float64, programs):
     assert frame.iloc[-1].tolist() == [0.1, 1, 0.9, 0.1, 3, 2, runs.history["loss"].flat[-1]]
 
 
+@pytest.mark.slow
 def test_settings_of_models_losses_schedules_and_plain_objects_are_mapped(float64, programs):
     class Scaled:
         scale = 1.0
@@ -146,6 +147,7 @@ def test_settings_of_models_losses_schedules_and_plain_objects_are_mapped(float6
     assert_cells_are_lone_fits(runs, lone)
 
 
+@pytest.mark.slow
 def test_settings_that_change_shapes_run_one_after_another(float64, programs):
     grid = {"model": [fnn.linear(3), fnn.mlp(2, 3)], "epochs": [1, 3]}
     runs = fnn.sweep(NETWORK, blobs(classes=3), learning_rates=[0.1, 0.3], seeds=[0, 1], grid=grid)

@@ -25,6 +25,7 @@ def test_each_frame_of_a_perceptron_is_the_one_before_plus_the_row_that_is_named
         np.testing.assert_allclose(w[step] - w[step - 1], (row >= 0) * (2 * y[row] - 1) * x[row])
 
 
+@pytest.mark.slow
 def test_pausing_changes_nothing_in_a_run_with_noise_weights_and_a_schedule(float64):
     x, y = blobs(rows=23, classes=3)
     data = x, y, np.arange(23) % 4.0

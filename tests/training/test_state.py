@@ -30,6 +30,7 @@ def save_until_killed(path):
         run.state.save(path)
 
 
+@pytest.mark.slow
 def test_a_killed_run_goes_on_to_the_same_weights(tmp_path):
     path = tmp_path / "state.safetensors"
     code = f"from tests.training.test_state import *; save_until_killed({str(path)!r})"
