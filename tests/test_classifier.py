@@ -72,7 +72,7 @@ def test_the_weights_the_limits_and_the_picture_agree_with_the_model():
     shown = weights(scene)
     ((name, low, high),) = shown["limits"]
     clipped = np.column_stack([data.x[:, 0].clip(float(low), float(high)), data.x[:, 1]])
-    printed = {feature: float(cells[0]) for feature, cells, _ in shown["table"].rows}
+    printed = {row.name: float(row.cells[0]) for row in shown["table"].rows}
     by_hand = clipped @ [printed[name], printed["x2"]] + printed["(bias)"]
     np.testing.assert_allclose(by_hand, model.scores(data.x)[:, 0], atol=1e-4)
     np.testing.assert_allclose(scene.x(np.arange(60)), clipped, rtol=1e-5)

@@ -153,7 +153,7 @@ class Experiment:
             compiling: list[Future[None]] = []
             for trainer in self._trainers:
                 if not all(pieces.records for pieces in trainer.pieces.values()):
-                    progress(f"compiling {', '.join(trainer.team.setups)}", 0)
+                    progress(f"compiling {trainer.team.name}", 0)
                     compiling += map(submit, trainer.programs.traced())
             for future in compiling:
                 future.result()
@@ -162,7 +162,7 @@ class Experiment:
         costs = [cost_ahead(trainer) * (1 + trainer.team.lead.work) for trainer in self._trainers]
         evaluated: dict[str, Evaluated] = {}
         for trainer, cost in zip(self._trainers, costs, strict=True):
-            advance = partial(progress, f"training {', '.join(trainer.team.setups)}")
+            advance = partial(progress, f"training {trainer.team.name}")
             advance(0)
             evaluated |= evaluate(trainer, scaled(advance, cost / sum(costs)))
         return evaluated

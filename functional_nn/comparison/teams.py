@@ -92,6 +92,10 @@ class Team(NamedTuple):
         """One that stands for all in its size and its epochs."""
         return next(iter(self.setups.values()))
 
+    @property
+    def name(self) -> str:
+        return self.lead.method.name if len(self.setups) == 1 else f"{len(self.setups)} methods"
+
     def cell(self, method: str, own: Cell) -> Cell:
         if len(self.setups) == 1:
             return own
