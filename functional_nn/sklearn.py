@@ -103,7 +103,7 @@ class _RuleEstimator(BaseEstimator):
         (team,) = teams_of([setup], task, settings)
         trainer = Trainer(team, task, Scorer(task, rows), settings, frames=2)
         ((records, final),) = evaluate(trainer, unseen).values()
-        if records[-2].diverged:  # its test, which also sees answers that have blown up
+        if records[-1].diverged:
             raise InputError(f"{setup.method.name} diverged. Give it a smaller learning_rate.")
         how = setup, final.learner(team), task
         self.network_ = network_of(trajectory_of(records[-1], *how), *how)

@@ -73,10 +73,10 @@ def architecture(name: str) -> Architecture:
 def _near_zero(key: Array, shape: tuple[int, ...]) -> Array:
     """A lone layer starts small: where the rows span no direction, its start stays as noise.
 
-    It does not start at zero, which AdaTron never leaves. It is drawn column by column, so that
+    It does not start at zero, which AdaTron never leaves. `shape` starts with the inputs, so that
     padding the columns leaves it as it is.
     """
-    return jax.random.uniform(key, shape[::-1], minval=-_START, maxval=_START).T
+    return jax.random.uniform(key, shape, minval=-_START, maxval=_START)
 
 
 def build(model: Any, outputs: int, hidden: Sequence[int], activation: str) -> Model:

@@ -1,12 +1,13 @@
 """The compiled programs of a team: one for all its runs, or one to tune and one to test."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 
 from .. import diagnostics
-from ..parallel.grid import Grid
+from ..parallel.grid import Grid, fixed_part
 from ..parallel.program import Cell
 from ..training.loop import Job
 from . import racing
@@ -53,7 +54,11 @@ class Programs:
             splits = max(splits, racing.FEWEST * self._cuts)
         elif self._is_small and self._tunes:
             splits, most = self._cuts, max(1, _SHARED_TILE // len(cells))
-        return self._grid({name: cells[name][:most] for name in cells}, splits, self._diagnoses)
+        return self._grid(
+            {name: _first_of_each_program(cells[name], most) for name in cells},
+            splits,
+            self._diagnoses,
+        )
 
     @cached_property
     def tuning(self) -> Grid:
@@ -79,3 +84,11 @@ class Programs:
             if not is_plain(value)
         ]
         return self._grid({method: [{RATE: 1.0}, *cells]}, 1, diagnoses=False).fingerprints()
+
+
+def _first_of_each_program(cells: Sequence[Cell], most: int) -> list[Cell]:
+    """Cells that differ only in floats have one program."""
+    by_program = defaultdict(list)
+    for cell in cells:
+        by_program[fixed_part(cell)].append(cell)
+    return [cell for alike in by_program.values() for cell in alike[:most]]

@@ -11,15 +11,15 @@ import jax
 from ..parallel.program import Order
 from ..rules.rule import as_rule
 from ..training.learner import Learner
+from ..training.schedules import as_schedule
 from ..training.state import State
 from .metrics import Metric
 from .scores import Record, setting_key
-from .search import preferences
+from .search import Space, preferences
 
 # After each share of the epochs, the share of the field that goes on.
 HEATS = {0.2: 0.5, 0.5: 0.25}
 FEWEST = 2
-SHARE_OF_GRID = 0.2 + 0.3 * 0.5 + 0.5 * 0.25  # that a race trains
 
 _LEAST_EPOCHS = 5
 # Below these, runs cost little, or gain more from sharing their batches than from stopping.
@@ -27,19 +27,31 @@ _LEAST_WEIGHTS, _LEAST_WORK = 2000, 1e9
 _MOST_PAUSED_BYTES = 1 << 30
 
 
-def pays(learner: Learner, weights: int, work: int) -> bool:
+def pays(learner: Learner, space: Space, weights: int, work: int) -> bool:
     """For a dense network. The machine has no say, since it must not change a result.
 
     Under a schedule an early score says little, as the rate is yet to fall.
     """
+    rules, schedules, epochs = (
+        space.axes.get(name, [getattr(learner, name)]) for name in ("rule", "schedule", "epochs")
+    )
+    is_safe = all(as_rule(rule).ranks_early for rule in rules) and not any(
+        map(as_schedule, schedules)
+    )
     is_large = weights >= _LEAST_WEIGHTS and work >= _LEAST_WORK
-    is_safe = as_rule(learner.rule).ranks_early and learner.schedule is None
-    return is_large and is_safe and learner.epochs >= _LEAST_EPOCHS
+    return is_safe and is_large and min(epochs) >= _LEAST_EPOCHS
 
 
 def length_of(progress: float) -> float:
     """The share of the epochs in the heat that ends there."""
     return progress - max((end for end in HEATS if end < progress), default=0)
+
+
+def share_of_grid() -> float:
+    """That a race trains."""
+    return sum(
+        length_of(end) * on for end, on in zip([*HEATS, 1], [1, *HEATS.values()], strict=True)
+    )
 
 
 def epochs_by(progress: float, epochs: int) -> int:

@@ -247,7 +247,7 @@ def summarise(entry: Entry, basis: Basis) -> Result:
         diverged=sum(run.diverged for run in runs),
         runs=len(runs),
         seconds=sum(run.seconds for run in runs),
-        seconds_a_run=sum(run.seconds for run in runs) / sum(run.progress for run in runs),
+        seconds_a_run=float(np.median([run.seconds / run.progress for run in runs])),
         compile_seconds=entry.compile_seconds,
         fold_rates=np.array([choice[RATE] for choice in choices]),
         rates=np.array(list(by_rate)),

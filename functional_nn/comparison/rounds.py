@@ -62,7 +62,7 @@ def cost_ahead(trainer: Trainer) -> float:
     """As `_cost` counts, without wider grids or more seeds."""
     team, task = trainer.team, trainer.task
     cells = sum(len(cells) for cells in team.cells.values() if len(cells) > 1)
-    tuning = racing.SHARE_OF_GRID * cells if team.lead.races else math.sqrt(cells)
+    tuning = racing.share_of_grid() * cells if team.lead.races else math.sqrt(cells)
     others = len(task.folds) * max(1, trainer.seeds) + (not task.tests_whole_runs)
     whole = tuning * len(trainer.tuning_cuts) + others * math.sqrt(len(team.setups))
     saved = (run for pieces in trainer.pieces.values() for run in pieces.records)

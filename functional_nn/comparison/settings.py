@@ -68,6 +68,8 @@ class Settings:
                 f"The weight decay must be finite and from 0, not {asked.weight_decay}."
             )
         as_schedule(str(asked.schedule))
+        if asked.race not in (None, True, False):
+            raise InputError(f"race must be True or False, not {asked.race!r}.")
         for width in listed(asked.hidden):
             require_count("A hidden layer's width", width)
         return replace(

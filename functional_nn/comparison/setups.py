@@ -76,8 +76,9 @@ def setups_for(
         space = space_of(method, learner, tune, settings.learning_rates)
         has_hidden = is_network(method.model, settings.hidden)
         work = weights * len(task.folds[0].training) * learner.epochs
-        pays = has_hidden and not task.is_sparse and racing.pays(learner, weights, work)
-        races = space.size > racing.FEWEST and (pays if settings.race is None else settings.race)
+        pays = has_hidden and not task.is_sparse and racing.pays(learner, space, weights, work)
+        has_field = min(space.size, settings.budget or space.size) > racing.FEWEST
+        races = has_field and (pays if settings.race is None else settings.race)
         setups.append(Setup(method, learner, form, weights, has_hidden, space, work, races))
         if method.model is not None:
             try:

@@ -20,7 +20,9 @@ from ..rules import Backprop
 from ..rules.one_layer import MarginRule
 from ..rules.rule import Rule, RuleState, Step, rule_class, static
 from ..training.learner import Learner
+from .catalogue import OPTIMIZERS
 from .listing import is_built_in
+from .search import is_plain
 from .settings import Settings
 from .setups import Setup
 from .task import Form, Task
@@ -102,24 +104,30 @@ class Team(NamedTuple):
         return {**own, "rule.place": float(list(self.setups).index(method))}
 
 
-def _is_plain(setup: Setup) -> bool:
-    """Whether it is a built-in layer, whose weights for a column of zeros touch nothing else."""
-    method = setup.method
-    is_layer = is_built_in(method) and not setup.is_network and setup.learner.batch_size is not None
-    is_tuned = any(
-        name.startswith(_OWN_SETTINGS) or name == "optimizer" for name in setup.space.axes
-    )
-    return is_layer and isinstance(method.rule, Backprop | MarginRule) and not is_tuned
+def _takes_padding(setup: Setup) -> bool:
+    """Otherwise a batch may be all rows, or a schedule or optimizer may count the steps."""
+    learner, optimizer = setup.learner, setup.method.named_optimizer
+    is_usual = OPTIMIZERS.get(optimizer.name) == optimizer and learner.schedule is None
+    is_tuned = not {"batch_size", "schedule", "optimizer"}.isdisjoint(setup.space.axes)
+    return is_usual and learner.batch_size is not None and not is_tuned
+
+
+def _is_simple_layer(setup: Setup) -> bool:
+    """One that is known by its names, and whose weights for a column of zeros touch no other."""
+    method, axes = setup.method, setup.space.axes
+    is_layer = not setup.is_network and isinstance(method.rule, Backprop | MarginRule)
+    is_known = is_built_in(method) and all(is_plain(v) for axis in axes.values() for v in axis)
+    return is_layer and is_known and not any(name.startswith(_OWN_SETTINGS) for name in axes)
 
 
 def teams_of(setups: Sequence[Setup], task: Task, settings: Settings) -> list[Team]:
     groups = defaultdict[Hashable, list[Setup]](list)
     for setup in setups:
-        shares = _is_plain(setup) and setup.weights <= _MOST_SHARED_WEIGHTS and not task.is_sparse
-        method = setup.method
-        groups[(method.named_optimizer.name, *setup.space.axes) if shares else method.name].append(
-            setup
-        )
+        is_small = setup.weights <= _MOST_SHARED_WEIGHTS and not task.is_sparse
+        # A line search needs the loss, which a team does not record.
+        shares = is_small and _is_simple_layer(setup) and setup.learner.batch_size is not None
+        alike = setup.method.named_optimizer.name, *setup.space.axes
+        groups[alike if shares else setup.method.name].append(setup)
     return [_team(members, task, settings) for members in groups.values()]
 
 
@@ -129,8 +137,8 @@ def _team(members: Sequence[Setup], task: Task, settings: Settings) -> Team:
     if len(members) > 1:
         pairs = tuple((setup.learner.rule, setup.learner.objective.loss) for setup in members)
         learner = replace(learner, rule=_OneOf(pairs))
-    if learner.batch_size is not None:  # or the padding would be part of every batch
-        form = task.rounded(form, widens=_is_plain(first))
+    if _takes_padding(first):
+        form = task.rounded(form, widens=_is_simple_layer(first))
     learner = replace(learner, epochs=form.room_for_epochs(learner.epochs))
     setups = {setup.method.name: setup for setup in members}
     cells = {name: setups[name].space.cells(settings.budget, settings.seed) for name in setups}

@@ -108,9 +108,12 @@ class Trainer:
         seconds = (time.perf_counter() - began) / len(filmed)
         for request, (run, trajectory) in zip(piece, filmed, strict=True):
             final, arrays = self.final(request.method, request.cell), finals.packed(run, trajectory)
-            yield request.method, self._record(final, bool(run.diverged), 0, {}, 0, arrays)
-            if request.stage == "test":
-                yield request.method, self._scored(request, run, seconds)
+            test = self._scored(request, run, seconds) if self.task.tests_whole_runs else None
+            # Its answers for test rows show a model that has blown up, but is still finite.
+            diverged = test.diverged if test else bool(run.diverged)
+            yield request.method, self._record(final, diverged, 0, {}, 0, arrays)
+            if test and request.stage == "test":
+                yield request.method, test
 
     def _scored(self, request: Request, run: Outcome, seconds: float) -> Record:
         diverged = self._scorer.has_diverged(run, request.fold, request.tuning)

@@ -23,6 +23,14 @@ def unseen(share: float) -> None:
     """For work whose progress nobody watches."""
 
 
+def fixed_part(cell: Cell, traces_floats: bool = True) -> Hashable:
+    """Equal for cells that can share a program."""
+    fixed = {n: v for n, v in cell.items() if not (traces_floats and isinstance(v, float))}
+    return tuple(
+        (name, value if np.isscalar(value) else id(value)) for name, value in fixed.items()
+    )
+
+
 class Grid:
     """Cells that differ only in floats share a program, and the programs run one after another.
 
@@ -53,7 +61,7 @@ class Grid:
         for number, (_, cell, span, _) in enumerate(orders):
             floats = self._floats(cell)
             others = {name: value for name, value in cell.items() if name not in floats}
-            key = *floats, *((n, v if np.isscalar(v) else id(v)) for n, v in others.items())
+            key = *floats, fixed_part(cell, self._trace_floats)
             groups[key, span and span.finished_epochs].append(number)
             fixed[key] = others
         for (key, _), numbers in groups.items():

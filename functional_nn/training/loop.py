@@ -179,7 +179,7 @@ def _train_epoch(
     batches = math.ceil(len(subset.ids) / size)
     length = batches * size
 
-    def rows_at(positions: Array, real: Array) -> Array:
+    def rows_at(positions: Array, _: Array) -> Array:
         return take(subset.ids, positions_at(learner, split, state, positions))
 
     ids = subset.map_blocks(rows_at, length, length).reshape(-1)[:length].reshape(batches, size)

@@ -41,14 +41,15 @@ class Origin(NamedTuple):
     """What it takes, beside the learner and the data, to train a run again."""
 
     start: Any  # the weights or the state that it was given, if any
-    checksum: Any  # of a sample of the training data, unless they were traced
+    checksum: Any  # of the targets and a sample of the rows, unless they were traced
 
     @staticmethod
     def of(start: Any, data: Examples) -> "Origin":
         if is_traced(data):
             return Origin(start, None)
-        arrays = map(np.asarray, jax.tree.leaves(data))
-        sample = b"".join(a[:: 1 + len(a) // _CHECKED_ROWS].tobytes() for a in arrays)
+        inputs = map(np.asarray, jax.tree.leaves(data.x))
+        arrays = [*(a[:: 1 + len(a) // _CHECKED_ROWS] for a in inputs), *jax.tree.leaves(data[1:])]
+        sample = b"".join(np.asarray(array).tobytes() for array in arrays)
         return Origin(start, np.uint32(zlib.crc32(sample, len(data.x))))
 
 

@@ -1,5 +1,6 @@
 """`benchmark`: the same methods on many tables, and one ranking."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
@@ -85,12 +86,11 @@ def run_benchmark(
                 progress(f"{name}: {doing}", share / len(tasks))
 
             try:
-                experiment = _experiment(shared, task)
-                its_path = path and path / folder_of(name)
-                found = carry_out(experiment, its_path, force, advance, command, show_rows)
-                comparisons[name] = found.without_rows()
+                how = path and path / folder_of(name), force, advance, command, show_rows
+                comparisons[name] = carry_out(_experiment(shared, task), *how).without_rows()
             except InputError as error:
                 failures[name] = str(error)
+            gc.collect()  # A table hangs in cycles of few objects, which would not trigger it.
         if len(failures) == len(tasks):
             raise InputError(" ".join(f"{name}: {reason}" for name, reason in failures.items()))
         result = Benchmark.of(comparisons, list(comparisons), failures)

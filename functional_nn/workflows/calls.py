@@ -19,6 +19,7 @@ _MODULES = (
     *("optax", "optax.contrib", "jax.nn", "jax.numpy"),
 )
 _MOST_ITEMS = 200
+_OF_ROWS = ("data", "test", "groups")  # The command goes into a page, which may be sent to others.
 
 
 def as_call(function: str, data: Any, options: Mapping[str, Any]) -> str:
@@ -41,6 +42,8 @@ class _Script:
 
     def spelt(self, value: Any, role: str) -> str:
         """`role` is the name for a value that has none."""
+        if role in _OF_ROWS and not _holds_no_rows(value, role):
+            return self._own(value, role)
         if isinstance(value, np.generic) or _is_short_grid(value):
             value = value.tolist()
         if isinstance(value, str | os.PathLike):
@@ -51,9 +54,13 @@ class _Script:
         if value is None or type(value) in (bool, int, float, range):
             return repr(value)
         if isinstance(value, dict):
-            items = (f"{self.spelt(k, role)}: {self.spelt(v, role)}" for k, v in value.items())
+            is_task = "data" in value  # whose keys are the names of options
+            items = (
+                f"{self.spelt(key, 'key')}: {self.spelt(item, key if is_task else role)}"
+                for key, item in value.items()
+            )
             return f"{{{', '.join(items)}}}"
-        if type(value) in (list, tuple) and len(value) <= _MOST_ITEMS and not _is_table(value):
+        if type(value) in (list, tuple) and len(value) <= _MOST_ITEMS:
             listed = ", ".join(self.spelt(item, role) for item in value)
             return f"[{listed}]" if type(value) is list else f"({listed}{',' * (len(value) == 1)})"
         return self._public(value) or self._built(value, role) or self._own(value, role)
@@ -95,7 +102,10 @@ def _is_short_grid(value: Any) -> bool:
     return is_floats and value.ndim == 1 and len(value) <= _MOST_ITEMS
 
 
-def _is_table(items: list | tuple) -> bool:
-    """A pair (x, y)."""
-    is_pair = isinstance(items, tuple) and len(items) == 2
-    return is_pair and (isinstance(items[0], list) or bool(getattr(items[0], "shape", ())))
+def _holds_no_rows(value: Any, role: str) -> bool:
+    """A name, a position or a path; or a benchmark's tasks, each of which is looked at in turn."""
+    is_name = isinstance(value, str | os.PathLike | int | None)
+    is_listing = isinstance(value, list | tuple) and all(
+        isinstance(v, str | os.PathLike) for v in value
+    )
+    return is_name or (role == "data" and (is_listing or isinstance(value, dict)))

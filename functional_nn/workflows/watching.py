@@ -64,8 +64,8 @@ def watch(
         if not trained.replays:
             raise InputError(
                 "This comparison has no frames, since it was loaded or every method diverged. "
-                "Open its report.html, or call compare again with the same out=, which trains "
-                "only what is missing."
+                "Open its report.html, or repeat the very call of compare, out= included, "
+                "which trains only what is missing."
             )
         return fragment.of_comparison(trained, show_rows)
 

@@ -71,7 +71,7 @@ def test_ctrl_c_a_kill_and_a_full_disk_lose_nothing_and_change_no_number(tmp_pat
     resumed = json.loads(launch(tmp_path).communicate(timeout=120)[0])["results"][0]
     assert [path for path in kept if pieces(tmp_path)[path] != kept[path]] == [damaged]
     straight = fnn.compare("breast-cancer", **SETTINGS).results[0].to_json()
-    for key in straight.keys() - {"seconds", "compile_seconds"}:
+    for key in straight.keys() - {"seconds", "seconds_a_run", "compile_seconds"}:
         assert resumed[key] == straight[key], key
     if sys.platform == "linux":
         assert any(Path(os.environ["XDG_CACHE_HOME"], "functional-nn", "jax").iterdir())

@@ -10,6 +10,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, cross_val_predict
 
 import functional_nn as fnn
+from functional_nn.comparison.scoring import Scorer
 from functional_nn.models import Dense, Embedding, Flatten
 
 X, Y = load_breast_cancer(return_X_y=True)
@@ -176,3 +177,14 @@ def test_odd_test_targets_make_no_run_diverge():
     )
     assert (flat.diverged, flat.chosen) == (usual.diverged, usual.chosen)
     np.testing.assert_array_equal(flat.score_by_rate, usual.score_by_rate)
+
+
+def test_a_test_run_that_has_blown_up_is_not_kept_as_the_model(monkeypatch):
+    verdicts = iter([False, True, True])  # The first seed's run is trained last.
+    monkeypatch.setattr(Scorer, "has_diverged", lambda *_: next(verdicts))
+    x = np.random.default_rng(0).normal(size=(60, 2))
+    how = {"rules": "delta", "learning_rates": [0.1], "seeds": 2, "epochs": 2}
+    found = fnn.compare((x[:40], x[:40, 0]), test=(x[40:], x[40:, 0]), keep="x1", **how)
+    assert [run.diverged for run in found.entries[0].at("test")] == [True, False]
+    assert found.model is None
+    assert "no model is kept" in found.notices[-1]

@@ -1,4 +1,5 @@
 import numpy as np
+import optax
 import pytest
 
 import functional_nn as fnn
@@ -68,6 +69,9 @@ def test_runs_that_find_no_room_to_pause_in_end_the_same(raced, monkeypatch):
         ({"hidden": 512, "schedule": "cosine"}, False),
         ({"hidden": 512, "rules": "krotov-hopfield,forward-forward"}, False),
         ({"hidden": 512, "rules": [lambda key, objective, params, batch: params]}, False),
+        ({"hidden": 512, "tune": {"schedule": ["constant", "cosine"]}}, False),
+        ({"hidden": 512, "tune": {"rule": [fnn.rules.Backprop(), fnn.rules.Oja()]}}, False),
+        ({"hidden": 512, "budget": 2}, False),
         ({"hidden": 32}, False),
         ({"epochs": 10_000}, False),
     ],
@@ -75,3 +79,13 @@ def test_runs_that_find_no_room_to_pause_in_end_the_same(raced, monkeypatch):
 def test_by_default_only_networks_with_long_runs_race(options, races):
     experiment = Experiment(fnn.data.load("digits"), Plan.checked(**options))
     assert {setup.races for setup in experiment._setups.values()} == {races}
+
+
+@pytest.mark.slow
+def test_a_tuned_optimizer_may_test_its_rate_in_python():
+    def capped(rate):
+        return optax.sgd(min(rate, 0.3))
+
+    how = {"tune": {"optimizer": [optax.sgd, capped]}, "learning_rates": [0.1, 0.3], "seeds": 1}
+    found = fnn.compare("iris", rules="logistic", race=True, folds=2, repeats=1, epochs=5, **how)
+    assert found.results[0].settings_tried == 4

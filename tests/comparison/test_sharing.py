@@ -7,6 +7,8 @@ import pytest
 import functional_nn as fnn
 from functional_nn.comparison import task, teams
 from functional_nn.comparison.catalogue import FOR_ONE_LAYER
+from functional_nn.comparison.experiment import Experiment
+from functional_nn.comparison.plan import Plan
 from tests.training.problems import assert_trees_close, blobs
 
 HOW = {"folds": 2, "repeats": 1, "seeds": 1, "epochs": 4, "learning_rates": [0.01, 0.3]}
@@ -45,3 +47,20 @@ def test_a_table_of_another_size_compiles_nothing(caplog):
         caplog.clear()
         fnn.compare(blobs(1900, 8), **how)
     assert "XLA compilation" not in caplog.text
+
+
+def test_a_schedule_is_laid_over_the_real_steps():
+    how = {"batch_size": 1000, "learning_rates": [1.0], "epochs": 1, "repeats": 1, "seeds": 1}
+    constant, cosine = (
+        fnn.compare("iris", rules="logistic", schedule=name, **how).results[0].fold_accuracy
+        for name in ("constant", "cosine")
+    )
+    np.testing.assert_allclose(cosine, constant)  # A run of one step has no room for a warm-up.
+
+
+def test_a_methods_identity_owes_nothing_to_the_others():
+    def identity(rules):
+        plan = Plan.checked(rules=rules, tune={"schedule": [None, fnn.cosine]}, **HOW)
+        return Experiment(fnn.data.load("iris"), plan).identities["hebb"]
+
+    assert identity("hebb") == identity("hebb,logistic")

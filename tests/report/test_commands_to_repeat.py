@@ -74,3 +74,13 @@ def test_what_is_the_user_s_own_is_asked_for_by_name(monkeypatch):
     assert [data, given["test"], *given["rules"], given["groups"]] == names
     assert len(set(names)) == 6
     assert "my_rule" in names
+
+
+@pytest.mark.parametrize("rows", [([[7.25], [1]], [0, 1]), (((7.25,), (1,)), (0, 1))])
+def test_no_row_or_group_is_spelt_out(rows):
+    options = {"test": rows, "groups": ["patient 7.25", "another"], "drop": ["a"]}
+    assert "7.25" not in as_call("compare", rows, options)
+    tasks = as_call("benchmark", {"own": {"data": rows, **options}, "bare": rows, "i": "iris"}, {})
+    assert "7.25" not in tasks
+    assert "'drop': ['a']" in tasks
+    assert "'i': 'iris'" in tasks
