@@ -93,7 +93,7 @@ def test_groups_that_share_a_copied_row_stay_together():
 def test_forward_trains_and_tunes_on_the_past_only():
     x, y = noise(np.arange(120) % 2)
     time = RANDOM.permutation(120)
-    days = np.datetime64("2024-01-01") + time
+    days = np.datetime64("2024-01-01") + time.astype("timedelta64[D]")
     found = design(pd.DataFrame({"day": days, "m": x[:, 0], "y": y}), "forward")
     assert all(time[a].max() < time[b].min() for a, b in every_cut(found))
     wanted = [test.tolist() for _, test in TimeSeriesSplit(5).split(x)]
