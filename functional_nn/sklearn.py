@@ -29,7 +29,7 @@ from .data.dependence import copies
 from .errors import InputError
 from .objective import decide
 from .parallel.grid import unseen
-from .sparse.matrices import Matrix, as_csr, is_mostly_filled, is_sparse
+from .sparse.matrices import Matrix, as_csr, filled_columns, is_mostly_filled, is_sparse
 from .trained.network import probabilities
 
 __all__ = ["RuleClassifier", "RuleRegressor"]
@@ -92,7 +92,7 @@ class _RuleEstimator(BaseEstimator):
         task = Task(
             *(x, y, classes, metric_for(settings.metric, not classes), [fold]),
             known=rows,
-            numeric=np.full(x.shape[1], not is_sparse(x)),
+            numeric=filled_columns(x) if is_sparse(x) else np.ones(x.shape[1], bool),
             shape=x.shape[1:],
             seed=settings.seed,
         )
@@ -120,7 +120,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
 
     It standardises the features and fills their gaps. Without a `learning_rate`, it chooses one
     on a fifth of the rows, with copies of a row kept together, and then trains on all of them.
-    A sparse matrix stays sparse, and is not centred.
+    A sparse matrix stays sparse, and only its filled columns are centred.
 
     Args:
         rule: a name, a rule, a function or a `Method`.

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from functional_nn.data.sampling import evenly, sample_rows
-from functional_nn.sparse.matrices import Matrix, is_sparse
+from ..sparse.matrices import Matrix, is_sparse
+from .sampling import sample_rows
 
 _BLOCK_CELLS = 1 << 16
-_FIRST_COLUMNS = 16
 _MOST_SPARSE_COLUMNS = 4096
 _TIMES_CHANCE = 5
 _SIGNIFICANCE = 1e-3
@@ -22,10 +21,9 @@ def copies(x: Matrix, y: np.ndarray) -> np.ndarray | None:
     equal by chance.
     """
     x = x if is_sparse(x) else np.asarray(x).reshape(len(x), -1)
-    hashes = row_hashes(x)
-    labels = np.unique(y, return_inverse=True)[1].astype(np.uint64)
-    # A row of nothing but zeros and gaps records no measurement.
-    keys = np.where(hashes == 0, np.arange(len(y), dtype=np.uint64), hashes + labels)
+    keys = row_keys(x, y)
+    # A row of nothing but zeros and gaps records no measurement, and its key is its label's.
+    keys = np.where(keys < len(y), np.arange(len(y), dtype=np.uint64), keys)
     _, first, units, sizes = np.unique(keys, True, True, True)
     repeated = np.count_nonzero(sizes > 1)
     if not repeated or len(y) > _MOST_COPIES * len(first):
@@ -46,32 +44,20 @@ def _fullest(x: Matrix) -> np.ndarray:
     return x[:, np.sort(np.argsort(-filled, kind="stable")[:_MOST_SPARSE_COLUMNS])].toarray()
 
 
-def row_hashes(x: Matrix) -> np.ndarray:
-    """64 bits for each row, equal for equal rows. A gap counts as 0."""
+def row_keys(x: Matrix, y: np.ndarray) -> np.ndarray:
+    """64 bits for each row, equal for equal features and labels. A gap counts as 0."""
+    labels, weights = np.unique(y, return_inverse=True)[1].astype(np.uint64), _weights(x.shape[1])
     if is_sparse(x):
-        cells = _cell_hashes(x.data, _weights(x.shape[1])[x.indices])
-        return np.diff(np.append(np.uint64(0), cells.cumsum())[x.indptr])
-    size = max(1, _BLOCK_CELLS // x.shape[1])
-    weights = _weights(x.shape[1])
-    blocks = (x[start : start + size] for start in range(0, len(x), size))
-    return np.concatenate([_cell_hashes(block, weights).sum(axis=1) for block in blocks])
+        cells = _cell_hashes(x.data, weights[x.indices])
+        return np.diff(np.append(np.uint64(0), cells.cumsum())[x.indptr]) + labels
+    blocks = np.array_split(x, 1 + x.size // _BLOCK_CELLS)
+    return np.concatenate([_cell_hashes(block, weights).sum(axis=1) for block in blocks]) + labels
 
 
 def found_among(x: Matrix, y: np.ndarray, first: int) -> np.ndarray:
     """The rows from `first` on that have the features and the label of a row before it."""
-    rows = np.arange(len(y))
-    if is_sparse(x):
-        keys = row_hashes(x) + np.unique(y, return_inverse=True)[1].astype(np.uint64)
-        return rows[first:][np.isin(keys[first:], keys[:first])]
-    # A few columns rule out most rows, so that few pictures are read whole.
-    for columns in (evenly(x.shape[1], _FIRST_COLUMNS), np.arange(x.shape[1])):
-        parts = np.array_split(rows, len(rows) * len(columns) // _BLOCK_CELLS + 1)
-        blocks = (np.column_stack([x[np.ix_(part, columns)], y[part]]) for part in parts)
-        keys = np.concatenate([row_hashes(block) for block in blocks if len(block)])
-        rows = rows[np.isin(keys, np.intersect1d(keys[rows < first], keys[rows >= first]))]
-        if not len(rows):
-            break
-    return rows[rows >= first]
+    keys = row_keys(x, y)
+    return first + np.flatnonzero(np.isin(keys[first:], keys[:first]))
 
 
 def _weights(width: int) -> np.ndarray:

@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from functional_nn.data import leaks
-from functional_nn.data.columns.features import dense_part
-from functional_nn.data.columns.groups import GroupNames
-from functional_nn.data.encoding import Encoding, Label
-from functional_nn.data.options import remedy
-from functional_nn.data.spelling import value_key
-from functional_nn.errors import InputError, unknown
-from functional_nn.sparse.matrices import Matrix
-from functional_nn.storage import provenance
+from ..errors import InputError, unknown
+from ..sparse.matrices import Matrix
+from ..storage import provenance
+from . import leaks
+from .columns.categories import match_levels
+from .columns.features import dense_part
+from .columns.groups import GroupNames
+from .encoding import Encoding, Label
+from .options import remedy
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,7 @@ class Dataset:
         group_column: the column that `groups` came from, unless they were given as an array.
         times: when each row was measured, if a column says so, be it a feature or not.
         time_column: the column that `times` came from.
+        entity_column: of a panel, the column that together with the time names each row.
         test_rows: how many of the last rows are test rows. The encoding learned nothing from them.
         group_names: what the table calls each group.
 
@@ -61,6 +62,7 @@ class Dataset:
     time_column: str | None = None
     test_rows: int = 0
     group_names: GroupNames | None = None
+    entity_column: str | None = None
 
     @property
     def target(self) -> str:
@@ -145,10 +147,9 @@ class Dataset:
     def against_rest(self, label: Label) -> Self:
         """The same rows with `label` as class 1 and every other label as class 0."""
         self.require_classes("setting one label against the rest")
-        keys = [value_key(str(known)) for known in self.classes]
-        if value_key(str(label)) not in keys:
+        (chosen,) = match_levels([str(label)], list(map(str, self.classes)))
+        if chosen < 0:
             raise unknown("label", str(label), map(str, self.classes))
-        chosen = keys.index(value_key(str(label)))
         return replace(
             self,
             y=(self.y == chosen).astype(np.int32),

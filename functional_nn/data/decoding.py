@@ -2,16 +2,10 @@
 
 import numpy as np
 
-from functional_nn.data.dataset import Dataset
-from functional_nn.data.encoding import (
-    CategoryColumn,
-    DateColumn,
-    EncodedColumn,
-    SparseColumn,
-    TextColumn,
-)
-from functional_nn.data.table import Column, InMatrix, Table, Text, cell_text
-from functional_nn.sparse.matrices import Matrix, dense, is_sparse
+from ..sparse.matrices import Matrix, dense, is_sparse
+from .dataset import Dataset
+from .encoding import CategoryColumn, DateColumn, EncodedColumn, SparseColumn, TextColumn
+from .table import Column, InMatrix, Table, Text, cell_text
 
 _MICROSECONDS_A_DAY = 86_400e6
 
@@ -51,10 +45,10 @@ def _cells(column: EncodedColumn, features: Matrix) -> np.ndarray | Text:
     if isinstance(column, TextColumn):
         rows = np.split(np.array(column.words, object)[features.indices], features.indptr[1:-1])
         return Text(list(map(" ".join, rows)))
-    features = dense(features)
     if isinstance(column, CategoryColumn):
-        codes = np.where(features.any(axis=1), features.argmax(axis=1), -1)
-        return Text(np.array([*column.levels, ""], object)[codes].tolist())
+        codes = (features @ np.arange(1, len(column.levels) + 1)).astype(int)
+        return Text(np.array(["", *column.levels], object)[codes].tolist())
+    features = dense(features)
     if isinstance(column, DateColumn):
         moments = np.round(features[:, 0] * _MICROSECONDS_A_DAY).astype("datetime64[us]")
         return Text(np.datetime_as_string(moments).tolist())

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from functional_nn.errors import InputError
+from ..errors import InputError
 
 Label = str | int | float | bool
+MOST_DENSE_LEVELS = 1_000
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class CategoryColumn:
     name: str
     levels: tuple[str, ...]
 
-    @property
+    @cached_property
     def features(self) -> tuple[str, ...]:
         return tuple(f"{self.name}={level}" for level in self.levels)
 
@@ -79,6 +80,11 @@ EncodedColumn = NumberColumn | DateColumn | CategoryColumn | TextColumn | Sparse
 
 _KINDS: dict[str, type] = {"number": NumberColumn, "date": DateColumn, "category": CategoryColumn}
 _KINDS |= {"text": TextColumn, "sparse": SparseColumn}
+
+
+def is_mostly_zero(column: EncodedColumn) -> bool:
+    """Whether its features are kept sparse."""
+    return isinstance(column, TextColumn | SparseColumn) or len(column.features) > MOST_DENSE_LEVELS
 
 
 @dataclass(frozen=True)
@@ -130,13 +136,13 @@ class Encoding:
     @property
     def is_sparse(self) -> bool:
         """Whether the features come as a SciPy CSR array."""
-        return any(isinstance(column, TextColumn | SparseColumn) for column in self.columns)
+        return any(map(is_mostly_zero, self.columns))
 
     @property
     def numeric(self) -> np.ndarray:
         """Which features are numbers to standardise: not one-hot, words or sparse."""
         flags = [isinstance(column, NumberColumn | DateColumn) for column in self.columns]
-        return np.repeat(flags, [len(column.features) for column in self.columns])
+        return np.repeat(np.array(flags, bool), [len(column.features) for column in self.columns])
 
     @property
     def limits(self) -> np.ndarray:

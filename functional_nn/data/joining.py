@@ -9,22 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from functional_nn.data.columns.categories import Categories
-from functional_nn.data.columns.groups import group_cells
-from functional_nn.data.columns.labels import keep_labelled
-from functional_nn.data.columns.parsing import parse_column
-from functional_nn.data.copying import found_among
-from functional_nn.data.dataset import Dataset
-from functional_nn.data.decoding import as_table
-from functional_nn.data.encoding import Encoding
-from functional_nn.data.limits import check_shape
-from functional_nn.data.matching import expected_by, locate, match
-from functional_nn.data.options import ReadOptions
-from functional_nn.data.readers import read_table
-from functional_nn.data.spelling import counted
-from functional_nn.data.table import Table, as_text
-from functional_nn.errors import InputError
-from functional_nn.sparse.matrices import Matrix, check_sparse_shape, is_sparse
+from ..errors import InputError
+from ..sparse.matrices import Matrix, check_sparse_shape, is_sparse
+from .columns.categories import Categories
+from .columns.groups import group_cells
+from .columns.labels import keep_labelled
+from .columns.parsing import parse_column
+from .copying import found_among
+from .dataset import Dataset
+from .decoding import as_table
+from .encoding import Encoding
+from .limits import check_shape
+from .matching import expected_by, locate, match
+from .options import ReadOptions
+from .readers import read_table
+from .spelling import counted
+from .table import Table, as_text
 
 
 def divide_options(

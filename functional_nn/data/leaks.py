@@ -1,22 +1,19 @@
 """Columns that give the answer away."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
-from functional_nn.data.columns.likeness import ranks
-from functional_nn.data.encoding import CategoryColumn, Encoding
-from functional_nn.data.sampling import evenly, sample_rows
+from .encoding import Encoding
+from .measures import as_targets, intraclass_correlations, ranks
+from .sampling import evenly, sample_rows
 
 _FEWEST_ROWS = 20  # A shorter table is a worked example, whose columns are meant to decide.
 _CHANCE = 1e-3
-_NEARLY_ALL = 0.97
-_FEWEST_IN_CLASS = 10
+_OF_CLASSES, _OF_AMOUNTS = 0.9, 0.97  # Of the variance. The first is about 97% right answers.
+_FEWEST_IN_CLASS, _MOST_RANGES = 10, 200
 _COPY = 0.999  # Of the variance. A column that is rounded more coarsely is no longer the target.
 _ROWS_OF_COPY = 500
-
-_Judge = Callable[[np.ndarray, bool], float]  # A column's features, and if they are one-hot.
 
 
 def renames_target(values: np.ndarray, y: np.ndarray, classes: int, columns: int) -> bool:
@@ -63,79 +60,24 @@ def _shared_variance(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def giveaway(x: np.ndarray, y: np.ndarray, encoding: Encoding) -> str | None:
-    """The column, one of several, that alone tells nearly every row's class, or its rank."""
-    # Shuffled, so that rows of equal value do not lie in the file's order.
-    rows = np.random.default_rng(0).permutation(sample_rows(len(y), x.shape[1], most=50_000))
-    columns = encoding.columns
-    judge = _by_accuracy(y[rows], len(columns)) if encoding.labels else _by_rank(y[rows])
-    if len(columns) < 2 or judge is None:
+    """The column, one of several, whose categories or ranges explain nearly all of the target."""
+    rows = sample_rows(len(y), x.shape[1])
+    wanted = as_targets(y[rows])
+    if encoding.labels:
+        wanted = wanted[:, np.sum(wanted > 0, axis=0) >= _FEWEST_IN_CLASS]
+    if len(encoding.columns) < 2 or wanted.shape[1] < 1 + bool(encoding.labels):
         return None
-    best, found, first = _NEARLY_ALL, None, 0
-    features = np.ascontiguousarray(x[rows].T)
-    for column in columns:
-        own = features[first : first + len(column.features)]
-        first += len(own)
-        if (score := judge(own, isinstance(column, CategoryColumn))) >= best:
-            best, found = score, column.name
-    return found
-
-
-def _by_accuracy(y: np.ndarray, columns: int) -> _Judge | None:
-    """The lesser of plain and balanced accuracy; None if there are too few rows to tell."""
-    counts = np.bincount(y)
-    judged = counts >= _FEWEST_IN_CLASS
-    # Nearly sorting the classes is far likelier by chance than sorting them; hence the half.
-    if judged.sum() < 2 or _log_arrangements(counts) / 2 < math.log(columns / _CHANCE):
-        return None
-
-    def judge(own: np.ndarray, is_category: bool) -> float:
-        right = _right_by_category(own, y) if is_category else _right_by_range(own[0], y)
-        return min(right.mean(), (np.bincount(y, right)[judged] / counts[judged]).mean())
-
-    return judge
-
-
-def _by_rank(y: np.ndarray) -> _Judge | None:
-    """The share of the variance of the target's ranks, which its logarithm has too."""
-    wanted = ranks(y)
-
-    def judge(own: np.ndarray, is_category: bool) -> float:
-        if is_category:
-            codes = _category_codes(own)
-            others = np.bincount(codes)[codes] - 1
-            sums = np.bincount(codes, wanted)[codes] - wanted
-            guess = np.where(others > 0, sums / np.maximum(others, 1), wanted.mean())
-            return float(1 - np.mean((guess - wanted) ** 2) / wanted.var())
-        filled = ~np.isnan(own[0])
-        if filled.sum() < _FEWEST_ROWS:
-            return 0.0
-        return filled.mean() * _shared_variance(ranks(own[0][filled]), ranks(y[filled]))
-
-    return judge if len(y) >= _FEWEST_ROWS and wanted.var() else None
-
-
-def _category_codes(one_hot: np.ndarray) -> np.ndarray:
-    return (np.arange(1, len(one_hot) + 1) @ one_hot).astype(int)
+    ends = np.cumsum([len(column.features) for column in encoding.columns])
+    ranges, shares = min(len(rows) // _FEWEST_IN_CLASS, _MOST_RANGES), []
+    for own in np.split(np.asfortranarray(x[rows]), ends[:-1], axis=1):
+        codes = ranks(own @ np.arange(1.0, own.shape[1] + 1))
+        codes = codes * ranges // len(rows) if own.shape[1] == 1 else codes
+        shares.append(intraclass_correlations(codes, wanted, are_ordered=False).mean())
+    is_enough = max(shares) >= (_OF_CLASSES if encoding.labels else _OF_AMOUNTS)
+    return encoding.columns[np.argmax(shares)].name if is_enough else None
 
 
 def _log_arrangements(counts: np.ndarray) -> float:
     """The log of the number of ways to divide the rows into classes of these sizes."""
     orders = math.lgamma(counts.sum() + 1) - sum(math.lgamma(count + 1) for count in counts)
     return orders - sum(math.lgamma(equal + 1) for equal in np.bincount(counts)[1:])
-
-
-def _right_by_range(values: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Which rows are right if each class takes one range of the values, as wide as it has rows."""
-    order, counts = np.argsort(values), np.bincount(y)
-    mean_rank = np.bincount(y[order], np.arange(len(y))) / np.maximum(counts, 1)
-    classes = np.argsort(mean_rank)
-    answers = np.empty_like(y)
-    answers[order] = np.repeat(classes, counts[classes])
-    return answers == y
-
-
-def _right_by_category(one_hot: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Which rows have the class of most other rows of their category. A gap is a category."""
-    codes = _category_codes(one_hot)
-    _, pair, alike = np.unique(codes * (y.max() + 1) + y, return_inverse=True, return_counts=True)
-    return 2 * (alike[pair] - 1) > np.bincount(codes)[codes] - 1

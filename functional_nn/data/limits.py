@@ -1,6 +1,6 @@
 """The largest input that is read. Each limit is checked before the memory is taken."""
 
-from functional_nn.errors import InputError
+from ..errors import InputError
 
 MOST_BYTES = 2_000_000_000
 MOST_LINE_BYTES = 16_000_000

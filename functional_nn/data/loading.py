@@ -6,18 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from functional_nn.data.columns.categories import Categories
-from functional_nn.data.columns.dates import Dates
-from functional_nn.data.columns.features import assemble
-from functional_nn.data.columns.ids import require_ids
-from functional_nn.data.columns.labels import merged_notice
-from functional_nn.data.columns.missing_codes import blank_codes, find_codes
-from functional_nn.data.columns.numerals import Numbers
-from functional_nn.data.columns.target import take_target
-from functional_nn.data.columns.wild_cells import wild_notices
-from functional_nn.data.columns.words import FREE_TEXT, Words
-from functional_nn.data.dataset import Dataset
-from functional_nn.data.encoding import (
+from ..errors import InputError
+from ..sparse.matrices import Matrix, cells_a_row
+from .columns.categories import Categories
+from .columns.dates import Dates
+from .columns.features import assemble
+from .columns.ids import require_ids
+from .columns.labels import merged_notice
+from .columns.missing_codes import blank_codes, find_codes
+from .columns.numerals import CLOCK, Numbers
+from .columns.target import take_target
+from .columns.wild_cells import wild_notices
+from .columns.words import FREE_TEXT, Words
+from .dataset import Dataset
+from .encoding import (
     CategoryColumn,
     DateColumn,
     EncodedColumn,
@@ -26,21 +28,25 @@ from functional_nn.data.encoding import (
     SparseColumn,
     TextColumn,
 )
-from functional_nn.data.joining import divide_options, read_test, with_test
-from functional_nn.data.options import ReadOptions, remedy
-from functional_nn.data.readers import read_table
-from functional_nn.data.readers.header import Expected
-from functional_nn.data.sampling import sample_rows
-from functional_nn.data.scaling import limits_of
-from functional_nn.data.selection import ASKED, Used, select
-from functional_nn.data.spelling import counted, quoted
-from functional_nn.data.table import InMatrix, Table
-from functional_nn.errors import InputError
-from functional_nn.sparse.matrices import Matrix, cells_a_row
+from .joining import divide_options, read_test, with_test
+from .options import ReadOptions, remedy
+from .readers import read_table
+from .readers.header import Expected
+from .sampling import sample_rows
+from .scaling import limits_of
+from .selection import ASKED, Used, select
+from .spelling import counted, quoted
+from .table import InMatrix, Table
 
 
 def load(
-    data: Any, *, test: Any = None, exact: bool = False, as_ids: bool = False, **options: Any
+    data: Any,
+    *,
+    test: Any = None,
+    exact: bool = False,
+    as_ids: bool = False,
+    split: str = "",
+    **options: Any,
 ) -> Dataset:
     """Read a labelled table.
 
@@ -52,6 +58,8 @@ def load(
             the test part that an IDX folder or an .npz file may come with.
         exact: take every number as given, with no missing-value codes and no wild cells.
         as_ids: keep every column as it is, as whole numbers for a model with an `Embedding`.
+        split: "groups" or "forward", if the rows are to be split so. A panel's entities are then
+            groups or a feature; by default, groups if they outnumber its times.
         **options: the fields of `ReadOptions`, to overrule a guess about the table.
 
     Returns:
@@ -77,20 +85,22 @@ def load(
         raise InputError(f"{table.source} has no training rows left. Skip fewer rows.")
     asked, asked_of_test = divide_options(asked, table, data, own_test if test is None else test)
     spare = len(own_test.row_numbers) if own_test and test is None else 0
-    dataset, room = _learn(table, asked, exact, as_ids, spare)
+    has_test = test is not None or own_test is not None
+    dataset, room = _learn(table, asked, exact, as_ids, split or "test" * has_test, spare)
     if test is not None:
         return with_test(dataset, read_test(test, dataset.encoding, asked_of_test), asked_of_test)
     return with_test(dataset, own_test, asked_of_test, room) if own_test else dataset
 
 
 def _learn(
-    table: Table, asked: ReadOptions, exact: bool, as_ids: bool, spare: int
+    table: Table, asked: ReadOptions, exact: bool, as_ids: bool, split: str, spare: int
 ) -> tuple[Dataset, Matrix]:
     """The training rows, and the array of which `x` is the start, with `spare` rows after it."""
     table.drop_margins()
     index = _target(table, asked)
-    drop, keep = set(map(table.index, asked.drop)), set(map(table.index, asked.keep))
-    categorical, texts = (set(map(table.index, c)) for c in (asked.categorical, asked.text))
+    drop, keep, categorical, texts = map(
+        table.indices, (asked.drop, asked.keep, asked.categorical, asked.text)
+    )
     if clash := texts & {index, *categorical}:
         raise InputError(
             f"{table.source}: {table.describe(min(clash))} is to be both text and "
@@ -103,7 +113,7 @@ def _learn(
         )
     target = take_target(table, index, asked, as_given=exact or index in keep)
     intact = as_ids or table.is_images or table.shape is not None
-    chosen = select(table, asked, target, intact)
+    chosen = select(table, asked, target, intact, split)
     used, dropped, groups = chosen.used, chosen.dropped, chosen.groups
     if not used:
         raise _nothing_left(table, dropped)
@@ -140,9 +150,10 @@ def _learn(
         lines=table.row_numbers,
         is_images=table.is_images,
         groups=groups.codes if groups else None,
-        group_column=table.names[groups.index] if groups and groups.index is not None else None,
+        group_column=table.names[groups.index] if groups and groups.index >= 0 else None,
         times=chosen.times,
         time_column=chosen.time_column,
+        entity_column=chosen.entity_column,
         group_names=groups.naming if groups else None,
     )
     return dataset, room
@@ -227,6 +238,8 @@ def _column_notices(table: Table, used: dict[int, Used]) -> list[str]:
         if isinstance(column, Dates):
             name = table.describe(index)
             notices.append(f"Read {name} as dates{column.order}, counted in days since 1970.")
+        if isinstance(column, Numbers) and column.unit == CLOCK:
+            notices.append(f"Read {table.describe(index)} as clock times, with 14:30 as 14.5.")
         if isinstance(column, Words):
             name, count = table.describe(index), counted(len(column.words), "word")
             notices.append(f"Read {name} as text, with a feature for each of its {count}.")

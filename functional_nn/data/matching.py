@@ -5,19 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from functional_nn.data.columns.categories import match_levels, read_categories
-from functional_nn.data.columns.decimals import settle_decimals
-from functional_nn.data.columns.features import assemble
-from functional_nn.data.columns.ids import require_ids
-from functional_nn.data.columns.labels import without_labels
-from functional_nn.data.columns.missing_codes import blank_codes, codes_beyond
-from functional_nn.data.columns.numerals import Numbers
-from functional_nn.data.columns.parsing import checked_dates, checked_numbers
-from functional_nn.data.columns.screening import refuse_total_sums, refuse_total_word
-from functional_nn.data.columns.wild_cells import wild_notices
-from functional_nn.data.columns.words import read_words
-from functional_nn.data.dataset import Rows
-from functional_nn.data.encoding import (
+from ..errors import InputError
+from ..sparse.matrices import Matrix
+from .columns.categories import match_levels, read_categories
+from .columns.decimals import settle_decimals
+from .columns.features import assemble
+from .columns.ids import require_ids
+from .columns.labels import without_labels
+from .columns.missing_codes import blank_codes, codes_beyond
+from .columns.numerals import Numbers
+from .columns.parsing import checked_dates, checked_numbers
+from .columns.screening import refuse_total_sums, refuse_total_word
+from .columns.wild_cells import wild_notices
+from .columns.words import read_words
+from .dataset import Rows
+from .encoding import (
     CategoryColumn,
     DateColumn,
     EncodedColumn,
@@ -26,14 +28,12 @@ from functional_nn.data.encoding import (
     SparseColumn,
     TextColumn,
 )
-from functional_nn.data.limits import check_shape
-from functional_nn.data.options import ReadOptions
-from functional_nn.data.readers import read_table
-from functional_nn.data.readers.header import Expected
-from functional_nn.data.spelling import counted, fold, may_be_either, quoted, value_key
-from functional_nn.data.table import Cells, InMatrix, Table, as_text
-from functional_nn.errors import InputError
-from functional_nn.sparse.matrices import Matrix
+from .limits import check_shape
+from .options import ReadOptions
+from .readers import read_table
+from .readers.header import Expected
+from .spelling import counted, fold, may_be_either, quoted, value_key
+from .table import Cells, InMatrix, Table, as_text
 
 _TRUTHS = {"0": "false", "1": "true"}
 
@@ -227,7 +227,7 @@ def _without_codes(table: Table, index: int, numbers: Numbers, column: NumberCol
 
 
 def _codes(table: Table, index: int, column: CategoryColumn) -> np.ndarray:
-    found = read_categories(as_text(table.take(index)))
+    found = read_categories(as_text(table.take(index)), as_written=True)
     levels = found.levels
     if set(map(fold, column.levels)) <= set(_TRUTHS.values()):
         levels = [_TRUTHS.get(value_key(level), level) for level in levels]
@@ -253,7 +253,7 @@ def _words(table: Table, index: int, column: TextColumn) -> Matrix:
 
 def _classes(table: Table, index: int, cells: list[str], encoding: Encoding) -> np.ndarray:
     labels = [str(label) for label in encoding.labels]
-    found = read_categories(cells, labels)
+    found = read_categories(cells, labels, as_written=True)
     known = match_levels(found.levels, labels)
     gaps = {cells[row].strip() for row in np.flatnonzero(found.codes < 0)}
     if words := sorted(filter(may_be_either, gaps)):

@@ -1,20 +1,29 @@
 """The ways to overrule a guess about a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any
 
-from functional_nn.errors import InputError, unknown
+import numpy as np
+
+from ..errors import InputError, numbers_in, unknown
 
 ColumnName = str | int
 TASKS = ("classification", "regression")
 _SOME_ENCODINGS = ("utf-8", "utf-16", "cp1250", "cp1251", "cp1252", "gbk", "shift_jis", "big5")
+_KINDS: dict[str, tuple[Any, str]] = {
+    "header": (bool | np.bool_, "true or false"),
+    "day_first": (bool | np.bool_, "true or false"),
+    "separator": (str, "one character in quotes, or tab or space"),
+}
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """How to read a table. A column is given by its name, or by its position from 1.
+
+    Several go in a list, or in one string between commas.
 
     Args:
         target: the column of labels; by default the last.
@@ -22,11 +31,11 @@ class ReadOptions:
         sheet: the sheet of a workbook, by name or position.
         drop: columns to leave out.
         keep: columns to use as they are, although they look like identifiers, groups, free text,
-            constants or the target, or hold what looks like a missing-value code. For the target,
-            labels such as "NA" are then classes.
+            constants or the target, or hold what looks like a missing-value code. Spellings such
+            as "Co" and "CO" then stay apart, and for the target, labels such as "NA" are classes.
         categorical: columns whose values are categories, whatever they look like.
         text: columns of free text, whose words become features. By default free text is used
-            only where the table has nothing else.
+            where it tells more about the target than the other columns do.
         separator: the character between cells, or "tab" or "space".
         decimal: the decimal mark, "." or ",", where a number such as 1,234 leaves it open.
         day_first: whether 01/02/2024 is 1 February.
@@ -60,10 +69,15 @@ class ReadOptions:
     text: Sequence[ColumnName] = ()
 
     def __post_init__(self) -> None:
-        for field in ("drop", "keep", "categorical", "text", "skip_rows", "unlabelled"):
-            given = getattr(self, field)
-            listed = (given,) if isinstance(given, str | Integral) else tuple(given)
-            object.__setattr__(self, field, listed)
+        for name, (kind, words) in _KINDS.items():
+            if not isinstance(getattr(self, name), kind | None):
+                raise InputError(f"{name} takes {words}, not {getattr(self, name)!r}.")
+        if isinstance(self.skip_rows, str):
+            object.__setattr__(self, "skip_rows", numbers_in("skip_rows", self.skip_rows, int))
+        for name in ("drop", "keep", "categorical", "text", "skip_rows", "unlabelled"):
+            given = () if getattr(self, name) is None else getattr(self, name)
+            is_one = isinstance(given, str) or not isinstance(given, Iterable)
+            object.__setattr__(self, name, (given,) if is_one else tuple(given))
         if not all(isinstance(row, Integral) and row > 0 for row in self.skip_rows):
             raise InputError(f"Rows to skip are whole numbers from 1, not {self.skip_rows}.")
         if self.task not in (None, *TASKS):
@@ -86,7 +100,9 @@ class ReadOptions:
     def columns(self) -> tuple[ColumnName, ...]:
         """Every column that the options mention."""
         single = [column for column in (self.target, self.group_column) if column is not None]
-        return (*single, *self.drop, *self.keep, *self.categorical, *self.text)
+        several = (*self.drop, *self.keep, *self.categorical, *self.text)
+        parts = [part for name in several if "," in str(name) for part in between_commas(name)]
+        return (*single, *several, *parts)
 
     @property
     def group_column(self) -> Any:
@@ -102,6 +118,10 @@ class ReadOptions:
             for name, value in values.items()
             if value is not None and not (isinstance(value, tuple) and not value)
         ]
+
+
+def between_commas(names: ColumnName) -> list[str]:
+    return [name.strip() for name in str(names).split(",") if name.strip()]
 
 
 def remedy(option: str, value: str | int) -> str:

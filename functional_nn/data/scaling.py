@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from functional_nn.data.sampling import sample_rows
-from functional_nn.sparse.matrices import Matrix, dense, is_sparse, listing_zeros, with_values
+from ..sparse.matrices import Matrix, dense, is_sparse, listing_zeros, with_values
+from .sampling import sample_rows
 
 _BLOCK_CELLS = 1 << 16  # Small enough to stay in the processor's cache.
 _ROUNDING = 4 * np.finfo(np.float64).eps

@@ -8,10 +8,10 @@ from itertools import compress
 
 import numpy as np
 
-from functional_nn.data.options import ColumnName
-from functional_nn.data.spelling import name_key, quoted, tidy
-from functional_nn.errors import InputError, unknown
-from functional_nn.sparse.matrices import Matrix
+from ..errors import InputError, unknown
+from ..sparse.matrices import Matrix
+from .options import ColumnName, between_commas
+from .spelling import name_key, quoted, tidy
 
 Cells = np.ndarray | list[str]
 """A column's values: numbers or booleans that the source typed as such, or else text."""
@@ -234,6 +234,14 @@ class Table:
             if matches:
                 found[name] = exact[matches[0]]
         return found
+
+    def indices(self, columns: Iterable[ColumnName]) -> set[int]:
+        """Of several columns. A name with commas that no column has is a list of names."""
+        lists = (
+            between_commas(c) if isinstance(c, str) and "," in c and not self.find([c]) else [c]
+            for c in columns
+        )
+        return {self.index(column) for listed in lists for column in listed}
 
     def index(self, column: ColumnName) -> int:
         """The column that a user means by a name, or by a position from 1."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from functional_nn.errors import InputError, require_count
-from functional_nn.geometry.validation import (
+from ..errors import InputError, require_count
+from .validation import (
     EPSILON,
     Floats,
     Integers,

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from functional_nn.geometry.hyperplane import Hyperplane
-from functional_nn.geometry.validation import Floats
+from .hyperplane import Hyperplane
+from .validation import Floats
 
 _PADDING = 0.06
 _FARTHEST_PLANE = 3  # In widths of the data. To show a plane beyond it would squash the points.

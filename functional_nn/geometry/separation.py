@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from functional_nn.errors import InputError
-from functional_nn.geometry import solvers
-from functional_nn.geometry.hyperplane import Hyperplane
-from functional_nn.geometry.validation import EPSILON, Floats, Integers, as_labels, as_rows
+from ..errors import InputError
+from . import solvers
+from .hyperplane import Hyperplane
+from .validation import EPSILON, Floats, Integers, as_labels, as_rows
 
 
 @dataclass(frozen=True, eq=False)

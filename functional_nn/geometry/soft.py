@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize
 
-from functional_nn.errors import InputError
-from functional_nn.geometry.hyperplane import Hyperplane
-from functional_nn.geometry.validation import Floats, as_labels, as_rows
+from ..errors import InputError
+from .hyperplane import Hyperplane
+from .validation import Floats, as_labels, as_rows
 
 
 def soft_margin(x: ArrayLike, y: ArrayLike, *, cost: float = 1.0) -> Hyperplane:

@@ -10,7 +10,7 @@ import clarabel
 import numpy as np
 from scipy import optimize, sparse
 
-from functional_nn.geometry.validation import EPSILON, Floats, Integers
+from .validation import EPSILON, Floats, Integers
 
 _MOST_RESCALINGS = 12
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from functional_nn.errors import InputError
-from functional_nn.sparse.matrices import Matrix, as_csr, is_sparse
+from ..errors import InputError
+from ..sparse.matrices import Matrix, as_csr, is_sparse
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]

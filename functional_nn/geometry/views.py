@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from functional_nn.errors import InputError
-from functional_nn.geometry.hyperplane import Hyperplane
-from functional_nn.geometry.validation import Floats, as_matrix
-from functional_nn.sparse.matrices import Matrix, is_sparse
+from ..errors import InputError
+from ..sparse.matrices import Matrix, is_sparse
+from .hyperplane import Hyperplane
+from .validation import Floats, as_matrix
 
 _POWER_STEPS = 50
 

@@ -6,12 +6,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 
-from functional_nn.geometry.hyperplane import Hyperplane
-from functional_nn.geometry.outlines import Box
-from functional_nn.geometry.validation import Floats
-from functional_nn.geometry.views import Frame
-from functional_nn.plots import canvas, style
-from functional_nn.plots.points import Points
+from ..geometry.hyperplane import Hyperplane
+from ..geometry.outlines import Box
+from ..geometry.validation import Floats
+from ..geometry.views import Frame
+from . import canvas, style
+from .points import Points
 
 TINT = 0.09  # The opacity of a class's region.
 

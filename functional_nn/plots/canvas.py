@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
-from functional_nn.errors import InputError
-from functional_nn.geometry.outlines import Box
-from functional_nn.plots import lettering, style
-from functional_nn.plots.layout import PAD, WIDTH, Panels
+from ..errors import InputError
+from ..geometry.outlines import Box
+from . import lettering, style
+from .layout import PAD, WIDTH, Panels
 
 SHAPE = 0.75  # An axes' height over its width.
 MOST_LISTED = 34  # Classes in a legend.

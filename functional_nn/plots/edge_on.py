@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from functional_nn.geometry.hyperplane import Hyperplane
-from functional_nn.geometry.outlines import Box
-from functional_nn.geometry.validation import Floats
-from functional_nn.geometry.views import Frame, frames, project
-from functional_nn.plots import boundary, canvas, style
-from functional_nn.plots.points import Points
-from functional_nn.sparse.matrices import deviations
+from ..geometry.hyperplane import Hyperplane
+from ..geometry.outlines import Box
+from ..geometry.validation import Floats
+from ..geometry.views import Frame, frames, project
+from ..sparse.matrices import deviations
+from . import boundary, canvas, style
+from .points import Points
 
 ACROSS = "signed distance from the plane"
 ALONG = "direction of most remaining variance"

@@ -8,9 +8,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from functional_nn.comparison.comparison import Comparison
-from functional_nn.errors import InputError, unknown
-from functional_nn.plots import canvas, series
+from ..comparison.comparison import Comparison
+from ..errors import InputError, unknown
+from . import canvas, series
 
 History = Mapping[str, Any]
 

@@ -16,7 +16,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
-from functional_nn.plots import lettering
+from . import lettering
 
 # Inches. Across a phone, the small type of a panel this wide is 11 pixels high.
 WIDTH = 3.6

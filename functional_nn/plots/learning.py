@@ -11,15 +11,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from functional_nn import geometry
-from functional_nn.errors import InputError
-from functional_nn.geometry.hyperplane import Hyperplane
-from functional_nn.geometry.outlines import Box
-from functional_nn.geometry.validation import Integers
-from functional_nn.geometry.views import Frame, frames
-from functional_nn.plots import boundary, canvas, style
-from functional_nn.plots.points import Names, Points
-from functional_nn.plots.two_classes import require_plane
+from .. import geometry
+from ..errors import InputError
+from ..geometry.hyperplane import Hyperplane
+from ..geometry.outlines import Box
+from ..geometry.validation import Integers
+from ..geometry.views import Frame, frames
+from . import boundary, canvas, style
+from .points import Names, Points
+from .two_classes import require_plane
 
 _MOST_FRAMES = 60
 _MOST_MOVING_ROWS = 2000

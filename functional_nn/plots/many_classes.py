@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from functional_nn.geometry.hyperplane import Hyperplane
-from functional_nn.geometry.outlines import Box
-from functional_nn.geometry.validation import Floats
-from functional_nn.geometry.views import from_mean, view_axes
-from functional_nn.plots import boundary, canvas, edge_on
-from functional_nn.plots.points import Points
+from ..geometry.hyperplane import Hyperplane
+from ..geometry.outlines import Box
+from ..geometry.validation import Floats
+from ..geometry.views import from_mean, view_axes
+from . import boundary, canvas, edge_on
+from .points import Points
 
 Layer = Mapping[str, Floats]
 

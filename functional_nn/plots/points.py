@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from functional_nn.geometry.hyperplane import Hyperplane
-from functional_nn.geometry.validation import Floats, Integers, as_labels, as_matrix, as_names
-from functional_nn.plots import canvas, style
-from functional_nn.sparse.matrices import Matrix
+from ..geometry.hyperplane import Hyperplane
+from ..geometry.validation import Floats, Integers, as_labels, as_matrix, as_names
+from ..sparse.matrices import Matrix
+from . import canvas, style
 
 Names = Iterable[object] | None
 

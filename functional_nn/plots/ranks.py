@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from functional_nn.comparison.ranking import Ranking
-from functional_nn.plots import canvas, series, style
+from ..comparison.ranking import Ranking
+from . import canvas, series, style
 
 _BAR_STEP = 0.11  # Inches.
 

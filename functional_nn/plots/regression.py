@@ -3,9 +3,9 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from functional_nn.comparison.comparison import Comparison
-from functional_nn.errors import InputError
-from functional_nn.plots import canvas, series, style
+from ..comparison.comparison import Comparison
+from ..errors import InputError
+from . import canvas, series, style
 
 
 def predictions(

@@ -5,12 +5,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from functional_nn.comparison.comparison import Comparison
-from functional_nn.comparison.metrics import ACCURACY, BALANCED, R2, Metric
-from functional_nn.comparison.result import Result
-from functional_nn.errors import InputError
-from functional_nn.parallel.runs import Runs
-from functional_nn.plots import canvas, series, style, sweeps
+from ..comparison.comparison import Comparison
+from ..comparison.metrics import ACCURACY, BALANCED, R2, Metric
+from ..comparison.result import Result
+from ..errors import InputError
+from ..parallel.runs import Runs
+from . import canvas, series, style, sweeps
 
 _FARTHEST_BASELINE = 2  # In widths of the intervals. To show one beyond it would squash them.
 

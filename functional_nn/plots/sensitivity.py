@@ -8,11 +8,11 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from functional_nn.comparison.comparison import Comparison
-from functional_nn.comparison.result import Result
-from functional_nn.comparison.search import RATE
-from functional_nn.errors import InputError
-from functional_nn.plots import canvas, series, style
+from ..comparison.comparison import Comparison
+from ..comparison.result import Result
+from ..comparison.search import RATE
+from ..errors import InputError
+from . import canvas, series, style
 
 
 def tuned_settings(comparison: Comparison) -> list[str]:

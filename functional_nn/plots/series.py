@@ -13,9 +13,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
-from functional_nn.errors import InputError
-from functional_nn.plots import canvas, style
-from functional_nn.plots.layout import WIDTH
+from ..errors import InputError
+from . import canvas, style
+from .layout import WIDTH
 
 MOST_NAMED = 12  # More lines than there are colours could not be told apart.
 

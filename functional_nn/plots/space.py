@@ -8,10 +8,10 @@ from matplotlib.colors import to_rgba
 from mpl_toolkits.mplot3d import Axes3D
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
-from functional_nn.geometry.hyperplane import Hyperplane
-from functional_nn.geometry.outlines import Box
-from functional_nn.plots import boundary, canvas, style
-from functional_nn.plots.points import Points
+from ..geometry.hyperplane import Hyperplane
+from ..geometry.outlines import Box
+from . import boundary, canvas, style
+from .points import Points
 
 _OFF_EDGE = 14  # Degrees from edge-on: the plane shows as a surface, yet its sides stay apart.
 _LONGEST_LABEL = 20  # Longer names would run into each other along the edges.

@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from functional_nn.errors import InputError
+from ..errors import InputError
 
 __all__ = ["figure", "save"]
 

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from functional_nn.errors import InputError, unknown
-from functional_nn.parallel.runs import Runs, label
-from functional_nn.plots import canvas, series
+from ..errors import InputError, unknown
+from ..parallel.runs import Runs, label
+from . import canvas, series
 
 _PREFERRED = ("validation_accuracy", "validation_loss", "loss")
 

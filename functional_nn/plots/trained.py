@@ -11,14 +11,14 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from functional_nn.errors import InputError
-from functional_nn.geometry.hyperplane import Hyperplane
-from functional_nn.geometry.validation import Floats, as_floats, as_matrix, as_names
-from functional_nn.models import Dense, Params, Sequential
-from functional_nn.objective import Objective, decide
-from functional_nn.plots import boundary, canvas, many_classes, style, two_classes
-from functional_nn.plots.points import Names, Points
-from functional_nn.sparse.matrices import Matrix, is_sparse
+from ..errors import InputError
+from ..geometry.hyperplane import Hyperplane
+from ..geometry.validation import Floats, as_floats, as_matrix, as_names
+from ..models import Dense, Params, Sequential
+from ..objective import Objective, decide
+from ..sparse.matrices import Matrix, is_sparse
+from . import boundary, canvas, many_classes, style, two_classes
+from .points import Names, Points
 
 _GRID = 400  # Points along each axis at which a network is evaluated.
 

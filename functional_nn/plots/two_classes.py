@@ -5,11 +5,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from functional_nn.errors import InputError
-from functional_nn.geometry.hyperplane import Hyperplane
-from functional_nn.plots import boundary, canvas, edge_on, space
-from functional_nn.plots.layout import WIDTH
-from functional_nn.plots.points import Names, Points
+from ..errors import InputError
+from ..geometry.hyperplane import Hyperplane
+from . import boundary, canvas, edge_on, space
+from .layout import WIDTH
+from .points import Names, Points
 
 
 def hyperplane(

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from functional_nn.data.spelling import counted
-from functional_nn.errors import InputError, require_count
-from functional_nn.models import Params
-from functional_nn.plots import canvas
-from functional_nn.rules.layerwise import by_position
+from ..data.spelling import counted
+from ..errors import InputError, require_count
+from ..models import Params
+from ..rules.layerwise import by_position
+from . import canvas
 
 
 def filters(

@@ -50,6 +50,16 @@ def is_mostly_filled(x: Matrix) -> bool:
     return 2 * x.nnz >= x.shape[0] * x.shape[1]
 
 
+def filled_columns(x: Matrix) -> np.ndarray:
+    """Which columns of a CSR array are ordinary numbers: at least half filled, and not by 1 alone.
+
+    Left uncentred, a year among them would be nearly constant.
+    """
+    filled = np.bincount(x.indices, minlength=x.shape[1])
+    ones = np.bincount(x.indices[x.data == 1], minlength=x.shape[1])
+    return (2 * filled >= x.shape[0]) & (ones < filled)
+
+
 def dense(x: Matrix) -> np.ndarray:
     return x.toarray() if is_sparse(x) else x
 

@@ -54,7 +54,6 @@ def test_a_series_is_serial_until_it_is_shuffled(random, rows, columns):
     found = is_serial(load((x, y)))
     assert_array_equal(found.order, np.arange(rows))
     assert found.column is None
-    assert found.chance == pytest.approx(0.04, abs=0.01)
     order = random.permutation(rows)
     assert is_serial(load((x[order], y[order]))) is None
 
@@ -72,7 +71,7 @@ def test_a_time_column_restores_the_order(random, name, times, dropped):
     found = is_serial(data)
     assert (found.column, time_order(data)[1]) == (name, name)
     assert_array_equal(shuffle[found.order], np.arange(300))
-    assert found.share > 0.5
+    assert found.autocorrelation > 0.7
 
 
 @pytest.mark.parametrize("rows", [10, 30, 300, 4000])

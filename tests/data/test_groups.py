@@ -48,7 +48,7 @@ def test_without_a_header(write):
 def test_a_stem_that_recurs_names_the_group(form, options):
     takes = pd.Series(WHO).groupby(WHO).cumcount() + 1
     ids = [form.format(300 + who, take) for who, take in zip(WHO, takes, strict=True)]
-    assert_grouped(load(measured("name", ids), **options))
+    assert_grouped(load(measured("name", ids, effect=0.7), **options))
 
 
 def test_categories_and_counts_are_not_groups():

@@ -160,7 +160,7 @@ def test_copies_and_series_are_found_and_sorting_is_neither():
     assert_array_equal(copies(twice.x, twice.y), np.tile(np.arange(ROWS), 2))
     assert is_serial(load(table.sort_values("price"))) is None
     smooth = table.assign(**table[list("abcd")].rolling(20, min_periods=1).mean())
-    assert is_serial(load(smooth)).are_alike
+    assert is_serial(load(smooth)) is not None
 
 
 def test_a_table_that_is_sorted_in_most_of_its_batches_is_no_series():

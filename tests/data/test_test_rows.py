@@ -61,7 +61,10 @@ def test_groups_and_times_cover_all_rows():
 
 def test_groups_by_stem_and_in_an_array():
     takes = [
-        table.assign(patient=table["patient"] + "_" + (table.index // people).astype(str))
+        table.assign(
+            patient=table["patient"] + "_" + (table.index // people).astype(str),
+            y=np.where(table.index % people < 5, "ill", "well"),
+        )
         for table, people in ((TRAINING, 10), (TEST, 4))
     ]
     wanted = load(TRAINING, test=TEST).groups

@@ -76,12 +76,11 @@ def test_the_groups_of_texts_are_found():
     assert (data.group_column, data.encoding.columns[0].name) == ("user_id", "review")
 
 
-def test_beside_other_columns_text_is_left_out_until_it_is_named():
+def test_other_columns_are_read_alike_beside_text():
     table = reviews()
     table.insert(0, "price", [0.0, np.nan, *np.linspace(5, 9, 58)])
     table.insert(0, "town", ["Ely", "Rye", "Ayr"] * 20)
-    plain, data = load(table), load(table, text="review")
-    assert "--text review" in plain.notices[-1]
+    plain, data = load(table, drop="review"), load(table, text="review")
     assert_array_equal(data.x[:, :4].toarray(), plain.x)
     assert_array_equal(load_rows(table, data.encoding).x.toarray(), data.x.toarray())
     found, wanted = (training_and_test_rows(each) for each in (data, plain))

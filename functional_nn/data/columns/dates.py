@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from functional_nn.data.spelling import is_gap_in_numbers
+from ..spelling import is_gap_in_numbers
 
 _TIME = r"(?P<time>(?:T|,? +)\d{1,2}:\d\d[\d:.,]* ?(?:[ap]m)? ?(?:Z|UTC|GMT)?(?:[+-][\d:]{2,5})?)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -31,9 +31,10 @@ _MONTH_NAME = (
 # Jan-10 is how Excel shows a month; its day of a month is 10-Jan.
 _MONTH_OF_YEAR = re.compile(
     rf"{_MONTH_NUMBER}[-/.]{_YEAR}|{_YEAR}(?:[-/M](?=\d\d){_MONTH_NUMBER}|[- ]{_MONTH_NAME})"
-    rf"|{_MONTH_NAME}(?:\.?,?[- /]?{_YEAR}|-\d\d)",
+    rf"|{_MONTH_NAME}(?:\.?,?[- /]?{_YEAR}|-\d\d)|{_YEAR}[ -]?Q[1-4]|Q[1-4][ /-]{_YEAR}",
     re.IGNORECASE,
 )
+_COMPACT = re.compile(rf"{_YEAR}[01]\d[0-3]\dT\d{{4}}(?:\d\d(?:\.\d+)?)?(?:Z|[+-][\d:]{{2,5}})?")
 _ISO_TIME = re.compile(r"([T ]\d\d:[\d:.+Z-]+)?")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -71,7 +72,8 @@ def are_months(cells: list[str]) -> bool:
 
 
 def is_day(cell: str) -> bool:
-    return any(shape.fullmatch(cell.strip()) for shape in (_YEAR_FIRST, _YEAR_LAST, _MONTH_NAMED))
+    shapes = _YEAR_FIRST, _YEAR_LAST, _MONTH_NAMED, _COMPACT
+    return any(shape.fullmatch(cell.strip()) for shape in shapes)
 
 
 def read_dates(cells: list[str], day_first: bool | None) -> Dates:
@@ -113,7 +115,7 @@ def _moment(cell: str, day_first: bool) -> datetime:
         month, _, day, year, time = match.groups("")
         month, day = (day, month) if day_first else (month, day)
         year = year if len(year) == 4 else str(datetime.strptime(year, "%y").year)
-    elif _MONTH_NAMED.fullmatch(cell):
+    elif _MONTH_NAMED.fullmatch(cell) or _COMPACT.fullmatch(cell):
         return _parse(cell)
     elif _MONTH_OF_YEAR.fullmatch(cell):
         return _parse(_first_of_month(cell))
@@ -128,7 +130,7 @@ def _moment(cell: str, day_first: bool) -> datetime:
 def _first_of_month(cell: str) -> str:
     if year := re.search(_YEAR, cell):
         month = re.sub(r"^[Mm](?=\d)|\W", "", cell.replace(year[0], ""))
-        return f"{year[0]}-{month}-01"
+        return f"{year[0]}-{3 * int(month[1]) - 2 if month[0] in 'Qq' else month}-01"
     return f"{datetime.strptime(cell[-2:], '%y').year}-{cell[:-3]}-01"
 
 

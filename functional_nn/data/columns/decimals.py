@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from functional_nn.data.columns.numerals import Numbers, read_numbers
-from functional_nn.data.encoding import Encoding
-from functional_nn.data.options import remedy
-from functional_nn.data.table import Table
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..encoding import Encoding
+from ..options import remedy
+from ..table import Table
+from .numerals import Numbers, read_numbers
 
 
 def settle_decimals(

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from functional_nn.data.encoding import Encoding, NumberColumn
-from functional_nn.data.table import Table
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..encoding import Encoding, NumberColumn
+from ..table import Table
 
 _LARGEST = np.iinfo(np.int32).max
 

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from functional_nn.data.columns.categories import Categories, read_categories
-from functional_nn.data.columns.screening import refuse_total_word
-from functional_nn.data.encoding import Label
-from functional_nn.data.limits import MOST_CLASSES
-from functional_nn.data.options import remedy
-from functional_nn.data.spelling import (
+from ...errors import InputError
+from ..encoding import Label
+from ..limits import MOST_CLASSES
+from ..options import between_commas, remedy
+from ..spelling import (
     counted,
     fold,
     is_gap,
@@ -19,8 +18,9 @@ from functional_nn.data.spelling import (
     tidy,
     value_key,
 )
-from functional_nn.data.table import Cells, Table, as_text
-from functional_nn.errors import InputError
+from ..table import Cells, Table, as_text
+from .categories import Categories, read_categories
+from .screening import refuse_total_word
 
 
 def read_labels(
@@ -28,11 +28,11 @@ def read_labels(
 ) -> tuple[np.ndarray, tuple[Label, ...]]:
     """Each row's class and the sorted labels. Rows without a label leave the table."""
     text = as_text(cells)
-    found = read_categories(text, _classes_like_gaps(table, index, text, as_written))
+    found = read_categories(text, _classes_like_gaps(table, index, text, as_written), as_written)
     labels = _typed(found.levels, cells, from_text=table.is_text)
     keep_labelled(table, index, found.codes >= 0)
     y = found.codes[found.codes >= 0]
-    if found.merged and isinstance(labels[0], str):
+    if found.merged and (isinstance(labels[0], str) or float in map(type, labels)):
         table.notices.append(merged_notice(table, index, found))
     if len(y) and found.codes[-1] >= 0:
         refuse_total_word(table, cells)
@@ -60,6 +60,8 @@ def without_labels(cells: Cells, unlabelled: Sequence[str | int]) -> Cells:
     """With a gap for each label that the user says is none."""
     keys = {value_key(str(label)) for label in unlabelled}
     text = as_text(cells) if keys else []
+    if not keys & set(map(value_key, set(text))):
+        keys = {value_key(part) for label in unlabelled for part in between_commas(label)}
     if not (gaps := {cell for cell in set(text) if value_key(cell) in keys}):
         return cells
     if isinstance(cells, np.ndarray):
@@ -100,7 +102,7 @@ def _typed(levels: list[str], cells: Cells, from_text: bool) -> list[Label]:
         are_numbers = bool(np.isfinite([float(level) for level in levels]).all())
     else:
         are_numbers = from_text and all(map(is_plain_number, levels))
-    if not are_numbers:
+    if not are_numbers or len(set(keys)) < len(keys):
         return list(levels)
     return [int(key) if key.lstrip("-").isdigit() else float(key) for key in keys]
 
@@ -120,7 +122,10 @@ def merged_notice(table: Table, index: int, found: Categories) -> str:
     other, level = found.merged[0]
     more = len(found.merged) - 1
     rest = f", and {counted(more, 'more spelling')} likewise" if more else ""
-    return f"In {table.describe(index)}, {other!r} was read as {level!r}{rest}."
+    return (
+        f"In {table.describe(index)}, {other!r} was read as {level!r}{rest}. If they differ, pass "
+        f"{remedy('keep', table.names[index])}."
+    )
 
 
 def _refuse_near_twins(table: Table, index: int, levels: list[str], y: np.ndarray) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from functional_nn.data.spelling import is_gap_in_numbers
+from ..spelling import is_gap_in_numbers
 
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿¢]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN"
 _SYMBOL = re.compile(rf"%|‰|{_CURRENCY}")
@@ -21,6 +21,9 @@ _NUMBER = re.compile(
     (?(bracket)\))""",
     re.VERBOSE,
 )
+CLOCK = "hours"  # The unit of a time such as 14:30, which is read as 14.5.
+_SIXTIETHS = r":([0-5]\d(?:\.\d+)?)"
+_CLOCK_TIME = re.compile(rf"(\d{{1,3}}){_SIXTIETHS}(?:{_SIXTIETHS})? ?(?:([ap])\.?m\.?)?", re.I)
 _LOOKALIKES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
 _DIGITS = re.compile(r"[.,]?\d(?:[\d.,'\s]*\d)?(?:[eE][+-]?\d)?")
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -43,7 +46,7 @@ class Numbers:
 def is_number(cell: str) -> bool:
     """Whether a cell is a number. One with letters after it may as well be a name: "2nd"."""
     value, unit = _dressed(cell)
-    return not math.isnan(value) and (not unit or bool(_SYMBOL.fullmatch(unit)))
+    return not math.isnan(value) and (unit in ("", CLOCK) or bool(_SYMBOL.fullmatch(unit)))
 
 
 def read_numbers(cells: list[str]) -> Numbers:
@@ -62,7 +65,7 @@ def read_numbers(cells: list[str]) -> Numbers:
             numbers.strays.append(row)
         else:
             numbers.values[row] = value
-    for mark in ".,":
+    for mark in "" if numbers.unit == CLOCK else ".,":
         if mark in text:
             _weigh_mark(numbers, cells, mark, is_alone=_OTHER_MARK[mark] not in text)
     return numbers
@@ -92,6 +95,10 @@ def _normal(cell: str) -> str:
 
 def _dressed(cell: str) -> tuple[float, str]:
     """A number and its unit, or NaN."""
+    if clock := _CLOCK_TIME.fullmatch(_normal(cell)):
+        hour, minute, second, half = clock.groups("")
+        hours = int(hour) % 12 + 12 * (half in "pP") if half else int(hour)
+        return hours + float(minute) / 60 + float(second or 0) / 3600, CLOCK
     match = _NUMBER.fullmatch(_normal(cell))
     if not match or (match["before"] and match["after"]):
         return math.nan, ""

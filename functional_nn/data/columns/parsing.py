@@ -5,18 +5,20 @@ from collections import Counter
 
 import numpy as np
 
-from functional_nn.data.columns.categories import Categories, read_categories
-from functional_nn.data.columns.dates import Dates, are_months, is_date, read_dates
-from functional_nn.data.columns.numerals import Numbers, read_numbers
-from functional_nn.data.limits import LARGEST_NUMBER
-from functional_nn.data.options import remedy
-from functional_nn.data.spelling import quoted
-from functional_nn.data.table import Cells, Table, as_text
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..limits import LARGEST_NUMBER
+from ..options import remedy
+from ..spelling import quoted
+from ..table import Cells, Table, as_text
+from .categories import Categories, read_categories
+from .dates import Dates, are_months, is_date, read_dates
+from .numerals import CLOCK, Numbers, read_numbers
 
 Parsed = Numbers | Dates | Categories
 
 _MOST_GRADES = 12
+_MOST_SLOTS = 24  # So few times of day, or ratios such as 1:20, are categories.
+_SUBDIVIDED = re.compile(r"\s*\d+[-_ ]?[A-Da-d]\s*")
 _SEASON = re.compile(r"\s*\d{4}[-/]\d\d\s*")  # Beside 2012-13, 2011-12 is no December.
 _OPEN_ENDED = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|(or )?more|(or )?less)|\d+ ?- ?\d+")
 
@@ -31,13 +33,16 @@ def parse_column(table: Table, index: int, cells: Cells, day_first: bool | None)
     numbers = read_numbers(text)
     if are_months(text):
         return checked_dates(table, index, text, day_first)
-    if _is_meant(numbers, text):
+    if numbers.unit == CLOCK and distinct is not None and len(distinct) <= _MOST_SLOTS:
+        return read_categories(text)
+    are_codes = _are_subdivided(numbers, text)
+    if _is_meant(numbers, text) and not are_codes:
         return _check(table, index, text, numbers)
     if any(is_date(text[row]) for row in numbers.strays):
         dates = read_dates(text, day_first)
         if _is_meant(dates, text) and not any(_SEASON.fullmatch(text[r]) for r in dates.strays):
             return _check_dates(table, index, text, dates)
-    if distinct is not None and np.isfinite(numbers.values).mean() > 0.5:
+    if (distinct is not None or are_codes) and np.isfinite(numbers.values).mean() > 0.5:
         words = dict.fromkeys(text[row].strip() for row in numbers.strays)
         table.notices.append(
             f"The values of {table.describe(index)} were read as categories, since "
@@ -68,6 +73,15 @@ def checked_dates(table: Table, index: int, cells: Cells, day_first: bool | None
 def _few_distinct(cells: list[str]) -> set[str] | None:
     """The distinct cells, unless the first thousand already show that there are many."""
     return set(cells) if len(set(cells[:1000])) <= 100 else None
+
+
+def _are_subdivided(numbers: Numbers, cells: list[str]) -> bool:
+    """Whether these number things, of which one is 17A. A slip would not recur, or sit in place."""
+    strays = Counter(cells[row] for row in numbers.strays)
+    if not strays or not all(map(_SUBDIVIDED.fullmatch, strays)):
+        return False
+    read = numbers.values[~np.isnan(numbers.values)]
+    return not np.any(read % 1) and (min(strays.values()) > 1 or bool(np.all(np.diff(read) >= 0)))
 
 
 def _is_meant(column: Numbers | Dates, cells: list[str]) -> bool:

@@ -4,18 +4,16 @@ import re
 
 import numpy as np
 
-from functional_nn.data.columns.categories import Categories
-from functional_nn.data.columns.numerals import Numbers
-from functional_nn.data.columns.parsing import Parsed
-from functional_nn.data.columns.words import FREE_TEXT, is_prose
-from functional_nn.data.limits import LARGEST_NUMBER
-from functional_nn.data.options import remedy
-from functional_nn.data.scaling import is_constant
-from functional_nn.data.spelling import fold
-from functional_nn.data.table import Cells, Table
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..limits import LARGEST_NUMBER
+from ..options import remedy
+from ..scaling import is_constant
+from ..spelling import fold
+from ..table import Cells, Table
+from .categories import Categories
+from .numerals import Numbers
+from .parsing import Parsed
 
-MOST_LEVELS = 1_000
 _ID_NAME = re.compile(
     r"(?i:(^|[ _.-])(id|uid|uuid)$|^id[ _.-]|^unnamed: ?0|^(#|no\.?|nr\.?|idx|index|row|obs)$"
     r"|^(row|record|case|serial|sample|s|sl|sr|customer|client|user|member|employee|patient"
@@ -55,53 +53,36 @@ def identity(table: Table, index: int, column: Parsed) -> str | None:
     name = table.names[index]
     named_so = is_named_as_id(name) or (table.named and table.is_unnamed(index))
     if isinstance(column, Categories):
-        return _text_identity(column, named_so)
-    if not isinstance(column, Numbers) or column.unit or table.is_matrix:
-        return None
+        distinct, rows = len(column.levels), int((column.codes >= 0).sum())
+        all_differ = distinct == len(column.codes) and (named_so or distinct > 4)
+        is_id = all_differ or distinct > max(_FEWEST_TO_JUDGE, rows / 2)
+        return f"an identifier: {distinct:,} distinct values in {rows:,} rows" if is_id else None
     values = column.values[~np.isnan(column.values)].astype(np.float64)
-    if np.any(values != np.round(values)):
+    if not isinstance(column, Numbers) or column.unit or table.is_matrix or np.any(values % 1):
         return None
-    distinct = len(np.unique(values))
-    span = np.ptp(values) + 1
-    steps = np.diff(values)
-    is_ordered = np.all(steps > 0) or np.all(steps < 0)
-    is_counted = distinct == len(values) == span
-    if is_counted and is_ordered and (named_so or distinct >= _FEWEST_TO_JUDGE):
+    distinct, steps = len(np.unique(values)), np.diff(values)
+    is_long, is_ordered = distinct >= _FEWEST_TO_JUDGE, np.all(steps > 0) or np.all(steps < 0)
+    if is_ordered and (is_long or named_so) and np.median(np.abs(steps)) == 1:
         return "a row number or the like: it steps by one"
-    if distinct >= _FEWEST_TO_JUDGE and is_ordered and np.median(np.abs(steps)) == 1:
-        return "a row number or the like: it mostly steps by one"
-    if distinct >= _FEWEST_TO_JUDGE and distinct == len(values) >= 0.95 * span:
+    if is_long and distinct == len(values) >= 0.95 * (np.ptp(values) + 1):
         return "an identifier: consecutive whole numbers, one for each row"
-    is_group = distinct >= _FEWEST_TO_JUDGE and name.lower().endswith("id")
-    if named_so and (is_group or distinct > max(2, len(values) / 2)):
+    if named_so and (distinct > max(2, len(values) / 2) or (is_long and name[-2:].lower() == "id")):
         return f"an identifier: named as one, with {distinct:,} values in {len(values):,} rows"
-    if index == 0 and not table.named and _are_serial(values, distinct):
+    if index == 0 and not table.named and is_long and _are_serial(values, distinct):
         return "an identifier: long whole numbers that lead the rows, mostly in order"
     return None
 
 
 def _are_serial(values: np.ndarray, distinct: int) -> bool:
     """Whether these have five to nine digits, seldom recur, and mostly rise when read as text."""
-    if distinct < max(_FEWEST_TO_JUDGE, 0.8 * len(values)) or not 1e4 <= np.median(values) < 1e9:
-        return False
-    texts = values.astype(str)
-    return bool(np.mean(texts[:-1] <= texts[1:]) > 0.8)
+    texts = values[:10_000].astype(str)
+    is_rising = np.mean(texts[:-1] <= texts[1:]) > 0.8
+    return bool(is_rising and distinct >= 0.8 * len(values) and 1e4 <= np.median(values) < 1e9)
 
 
 def may_stand_alone(table: Table, index: int, column: Parsed) -> bool:
     """Whether a column that counts is a feature all the same, where there is no other."""
     return isinstance(column, Numbers) and not is_named_as_id(table.names[index])
-
-
-def _text_identity(column: Categories, named_so: bool) -> str | None:
-    distinct, rows = len(column.levels), int((column.codes >= 0).sum())
-    all_differ = distinct == len(column.codes) and (named_so or distinct > 4)
-    count = f"{distinct:,} distinct values in {rows:,} rows"
-    if all_differ or (distinct > _FEWEST_TO_JUDGE and distinct > rows / 2):
-        return f"{FREE_TEXT if is_prose(column) else 'an identifier'}: {count}"
-    if distinct > MOST_LEVELS:
-        return f"{FREE_TEXT if is_prose(column) else 'too many categories'}: {count}"
-    return None
 
 
 def refuse_total_word(table: Table, cells: Cells) -> None:

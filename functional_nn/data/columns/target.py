@@ -4,20 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from functional_nn.data.columns.decimals import settle_alone
-from functional_nn.data.columns.labels import keep_labelled, read_labels, without_labels
-from functional_nn.data.columns.missing_codes import blank_codes, find_codes
-from functional_nn.data.columns.numerals import Numbers, read_numbers
-from functional_nn.data.columns.parsing import checked_numbers
-from functional_nn.data.columns.screening import emptiness, refuse_total_word
-from functional_nn.data.columns.task_guess import guess_task
-from functional_nn.data.encoding import Label, NumberColumn
-from functional_nn.data.options import ReadOptions, remedy
-from functional_nn.data.sampling import sample_rows
-from functional_nn.data.scaling import limits_of
-from functional_nn.data.spelling import counted, quoted
-from functional_nn.data.table import Cells, Table
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..encoding import Label, NumberColumn
+from ..options import ReadOptions, remedy
+from ..sampling import sample_rows
+from ..scaling import limits_of
+from ..spelling import counted, quoted
+from ..table import Cells, Table
+from .decimals import settle_alone
+from .labels import keep_labelled, read_labels, without_labels
+from .missing_codes import blank_codes, find_codes
+from .numerals import Numbers, read_numbers
+from .parsing import checked_numbers
+from .screening import emptiness, refuse_total_word
+from .task_guess import guess_task
 
 _ANOTHER = "Name another column with --target (target= in Python)"
 
@@ -37,7 +37,7 @@ class Target:
 def take_target(table: Table, index: int, asked: ReadOptions, as_given: bool) -> Target:
     """Rows without a label leave the table. Amounts `as_given` have no missing-value codes."""
     cells = without_labels(table.take(index), asked.unlabelled)
-    is_declared = index in map(table.index, asked.categorical)
+    is_declared = index in table.indices(asked.categorical)
     if is_declared and asked.task == "regression":
         raise InputError(
             f"{table.source}: the target, {table.describe(index)}, is to be both categories and a "
@@ -48,7 +48,7 @@ def take_target(table: Table, index: int, asked: ReadOptions, as_given: bool) ->
         task = guess_task(table, index, cells)
     if task == "regression":
         return _amounts(table, index, cells, asked.decimal, as_given)
-    as_written = index in table.categorical or index in map(table.index, asked.keep)
+    as_written = index in table.categorical or index in table.indices(asked.keep)
     return Target(index, *read_labels(table, index, cells, as_written))
 
 

@@ -5,15 +5,15 @@ from collections import Counter
 
 import numpy as np
 
-from functional_nn.data.columns.categories import read_categories
-from functional_nn.data.columns.missing_codes import find_codes
-from functional_nn.data.columns.numerals import read_numbers
-from functional_nn.data.columns.screening import is_named_as_id
-from functional_nn.data.limits import MOST_CLASSES
-from functional_nn.data.options import remedy
-from functional_nn.data.spelling import quoted, words
-from functional_nn.data.table import Cells, Table, as_text
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..limits import MOST_CLASSES
+from ..options import remedy
+from ..spelling import quoted, words
+from ..table import Cells, Table, as_text
+from .categories import read_categories
+from .missing_codes import find_codes
+from .numerals import read_numbers
+from .screening import is_named_as_id
 
 _ANY_CLASSES = 20  # Up to this many distinct values that recur pass for classes.
 _FEWEST_SCATTERED = 8

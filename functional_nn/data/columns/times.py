@@ -4,35 +4,40 @@ import re
 
 import numpy as np
 
-from functional_nn.data.columns.dates import Dates
-from functional_nn.data.columns.numerals import Numbers
-from functional_nn.data.columns.parsing import Parsed
-from functional_nn.data.sampling import sample_rows
-from functional_nn.data.spelling import words
+from ..sampling import sample_rows
+from ..spelling import words
+from .dates import Dates
+from .numerals import CLOCK, Numbers
+from .parsing import Parsed, as_numbers
 
-# Not "reaction time", which is a measurement.
+# Only its name tells a time from another number. "Reaction time" is a measurement.
 _TIME_NAME = re.compile(
-    r"(.* )?(timestamp|datetime|date)( .*)?|t|year|frame|elapsed"
+    r"(.* )?(timestamp|datetime|date)( .*)?|t|year|quarter|month|week|day|period|frame|elapsed"
     r"|(unix |epoch |elapsed )?time( ?(s|sec|seconds|ms|us|ns|min|h|utc|step|stamp|index))?"
 )
-_FEWEST_TIMES = 5  # Fewer are the levels of a setting.
+_PARTS_OF_YEAR = ("quarter", "month", "week", "day", "hour")
 
 
 def is_named_as_time(name: str) -> bool:
     return _TIME_NAME.fullmatch(words(name)) is not None
 
 
-def find_times(names: list[str], columns: dict[int, Parsed]) -> tuple[np.ndarray, str] | None:
-    """The values and name of the finest column of dates, or else of numbers named as a time."""
-    found = []
+def find_times(
+    names: list[str], columns: dict[int, Parsed]
+) -> tuple[np.ndarray | None, str | None]:
+    """The finest column of dates; or else years with their parts, or numbers named as a time."""
+    found, by_name = [], {}
     for index, column in columns.items():
-        is_dates = isinstance(column, Dates)
-        if isinstance(column, Dates) or (
-            isinstance(column, Numbers) and is_named_as_time(names[index])
-        ):
-            sample = column.values[sample_rows(len(column.values))]
-            distinct = len(np.unique(sample))
-            if np.isnan(sample).mean() < 0.5 and (is_dates or distinct >= _FEWEST_TIMES):
-                rank = (is_dates, distinct)
-                found.append((rank, column.values, names[index]))
-    return max(found, key=lambda one: one[0])[1:] if found else None
+        if is_numbers := isinstance(column, Numbers) and column.unit != CLOCK:
+            by_name[words(names[index])] = index
+        if isinstance(column, Dates) or (is_numbers and is_named_as_time(names[index])):
+            sample = (values := as_numbers(column))[sample_rows(len(values))]
+            if np.isnan(sample).mean() < 0.5 and (distinct := len(np.unique(sample))) > 1:
+                found.append((not is_numbers, by_name.get("year") == index, distinct, index))
+    if not found:
+        return None, None
+    _, is_year, _, index = max(found)
+    times = as_numbers(columns[index])
+    for place, part in enumerate(filter(by_name.__contains__, _PARTS_OF_YEAR * is_year), 1):
+        times = times + np.nan_to_num(as_numbers(columns[by_name[part]])) / 1000**place
+    return times, names[index]

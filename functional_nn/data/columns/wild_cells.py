@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from functional_nn.data.columns.features import dense_part
-from functional_nn.data.encoding import DateColumn, Encoding
-from functional_nn.data.spelling import counted
-from functional_nn.data.table import Table
-from functional_nn.sparse.matrices import Matrix
+from ...sparse.matrices import Matrix
+from ..encoding import DateColumn, Encoding
+from ..spelling import counted
+from ..table import Table
+from .features import dense_part
 
 _MOST_NAMED = 5
 

@@ -7,16 +7,16 @@ word in a test row would change what is learned from the others.
 import functools
 import re
 import unicodedata
-from collections.abc import Container, Mapping, Sequence
-from itertools import pairwise
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from functional_nn.data.columns.categories import Categories
-from functional_nn.data.sampling import evenly
-from functional_nn.data.spelling import fold
-from functional_nn.sparse.matrices import Matrix
+from ...sparse.matrices import Matrix
+from ..sampling import evenly
+from ..spelling import fold
+from .categories import Categories
 
 FREE_TEXT = "free text"
 
@@ -50,32 +50,24 @@ def words_in(text: str) -> list[str]:
     return found
 
 
-def is_prose(column: Categories) -> bool:
-    """Whether the values have more words than names do."""
-    sample = [column.levels[k] for k in evenly(len(column.levels), _CELLS_JUDGED)]
+def is_prose(column: object, is_left_out: bool) -> bool:
+    """Whether it holds sentences, and not names, nor so few that they serve as categories."""
+    levels = column.levels if isinstance(column, Categories) else []
+    sample = [levels[k] for k in evenly(len(levels), _CELLS_JUDGED)]
     # Without spaces, a word has about two characters.
     counts = [text.count(" ") + 1 + len(re.findall(f"[{_UNSPACED}]", text)) / 2 for text in sample]
-    return sum(counts) > _MOST_WORDS_OF_NAME * len(sample)
-
-
-def prose_among(columns: Mapping[int, Any], left_out: Container[int]) -> set[int]:
-    """The columns of sentences, but for those that are few enough to be used as categories."""
-    return {
-        index
-        for index, column in columns.items()
-        if isinstance(column, Categories)
-        and len(column.levels) > (1 if index in left_out else _MOST_CATEGORIES)
-        and is_prose(column)
-    }
+    is_varied = len(levels) > (1 if is_left_out else _MOST_CATEGORIES)
+    return is_varied and sum(counts) > _MOST_WORDS_OF_NAME * len(sample)
 
 
 def read_words(column: Categories, known: Sequence[str] | None = None) -> Words:
     """Which words each cell has: of those `known`, or else of all in the column."""
     from scipy.sparse import csr_array
-    from sklearn.feature_extraction.text import CountVectorizer
 
-    if known is None and not any(map(words_in, column.levels)):
-        return Words((), None)
-    vectorizer = CountVectorizer(analyzer=words_in, binary=True, vocabulary=known, dtype=np.float64)
-    of_levels = csr_array(vectorizer.fit_transform([*column.levels, ""]))  # A gap's code is -1.
-    return Words(tuple(vectorizer.get_feature_names_out()), of_levels[column.codes])
+    texts = [set(words_in(text)) for text in [*column.levels, ""]]  # A gap's code is -1.
+    words = tuple(sorted(set().union(*texts)) if known is None else known)
+    place = {word: number for number, word in enumerate(words)}
+    rows = [sorted(place[word] for word in text if word in place) for text in texts]
+    cells, ends = np.fromiter(chain(*rows), np.int32), np.cumsum([0, *map(len, rows)])
+    of_levels = csr_array((np.ones(len(cells)), cells, ends), shape=(len(rows), len(words)))
+    return Words(words, of_levels[column.codes])

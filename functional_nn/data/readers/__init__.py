@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from functional_nn.data.options import ReadOptions
-from functional_nn.data.readers import arrays, builtin, files, frames
-from functional_nn.data.readers.header import Expected
-from functional_nn.data.table import Table
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..options import ReadOptions
+from ..table import Table
+from . import arrays, builtin, files, frames
+from .header import Expected
 
 
 def read_table(data: Any, options: ReadOptions, expected: Expected) -> Table:

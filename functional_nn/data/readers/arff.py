@@ -7,18 +7,21 @@ from itertools import chain, takewhile
 
 import numpy as np
 
-from functional_nn.data.limits import check_shape
-from functional_nn.data.readers.sparse_columns import GrowingMatrix, fill_from
-from functional_nn.data.spelling import quoted
-from functional_nn.data.table import Table, Text
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..limits import check_shape
+from ..spelling import quoted
+from ..table import Table, Text
+from .sparse_columns import GrowingMatrix, fill_from
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _VALUE = rf"""(?:{_QUOTED}|[^\s,'"{{}}]+)"""
-_COMMENT = re.compile(rf"({_QUOTED})|(?:^|\s)%.*")
+# Weka starts a comment at any % outside quotes. Other writers leave a value such as 10% bare.
+_COMMENT = re.compile(rf"({_QUOTED}|\d%(?=\s*(?:[,}}]|$)))|%.*")
+_SEPARATOR = re.compile(rf"({_QUOTED})|\s*,\s*|\s+")
 _ATTRIBUTE = re.compile(
     rf"""@attribute\s+(?P<name>{_QUOTED}|[^\s{{]+)\s*(?:(?P<number>numeric|real|integer)\s*(\[.*\])?
-    | (?P<levels>\{{\s*{_VALUE}(?:\s*,\s*{_VALUE})*\s*\}}) | string | date\s*(?P<format>.*))""",
+    | (?P<levels>\{{\s*{_VALUE}(?:(?:\s*,\s*{_VALUE})*|(?:\s+{_VALUE})+)\s*\}})
+    | string | date\s*(?P<format>.*))""",
     re.IGNORECASE | re.VERBOSE,
 )
 _ROLE = re.compile(r"@(in|out)puts?\s+(.*)", re.IGNORECASE)
@@ -28,7 +31,10 @@ _FAULTS = {
     "BadNumericalValue": "has text where its @attribute line declares a number",
 }
 _JAVA_DATE = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"}
-_JAVA_DATE |= {"dd": "%d", "d": "%d", "HH": "%H", "H": "%H", "mm": "%M", "ss": "%S", "'": ""}
+_JAVA_DATE |= {"dd": "%d", "d": "%d", "DDD": "%j", "EEEE": "%A", "EEE": "%a", "a": "%p"}
+_JAVA_DATE |= {"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "m": "%M", "ss": "%S"}
+_JAVA_DATE |= {"s": "%S", "SSS": "%f", "XXX": "%z", "X": "%z", "Z": "%z", "zzz": "%Z", "z": "%Z"}
+_JAVA_FIELD = re.compile(r"'([^']*)'|([a-zA-Z])\2*")
 
 
 def is_arff(lines: list[str]) -> bool:
@@ -52,7 +58,7 @@ def read_arff(lines: Iterable[str], source: str, most_rows: int) -> Table:
         if is_sparse
         else _room(source, most_rows, len(declared))
     )
-    kinds = [column["levels"] or ("real" if column["number"] else "string") for column in declared]
+    kinds = [_plain_kind(column) for column in declared]
     plain = ["@relation r", *(f"@attribute a{i} {kind}" for i, kind in enumerate(kinds)), "@data"]
     # Text is numbered as it comes, as the library numbers nominal values.
     texts = {index: {"": 0} for index, kind in enumerate(kinds) if kind == "string"}
@@ -89,6 +95,12 @@ def read_arff(lines: Iterable[str], source: str, most_rows: int) -> Table:
         spelt = np.array([*(_iso(level or "", column["format"]) for level in levels), ""], object)
         table.columns[index] = Text(spelt[np.nan_to_num(values, nan=-1).astype(int)].tolist())
     return table
+
+
+def _plain_kind(column: re.Match[str]) -> str:
+    if column["levels"]:
+        return "{" + ",".join(re.findall(_VALUE, column["levels"])) + "}"
+    return "real" if column["number"] else "string"
 
 
 def _room(source: str, rows: int, columns: int) -> np.ndarray:
@@ -130,14 +142,15 @@ def _unquoted(name: str) -> str:
 
 
 def _plain_rows(table: Table, rows: Iterable[tuple[int, str]], numbers: list[int]) -> Iterator[str]:
-    """Without weights, tabs and KEEL's gaps. `numbers` receives the line of each."""
+    """With commas for white space, and no weights or KEEL's gaps. `numbers` gets their lines."""
     weighted = 0
     for number, row in rows:
         numbers.append(number)
         if row.endswith("}") and (weight := _WEIGHT.search(row)):
             row, weighted = row[: weight.start()], weighted + 1
         row = row.replace("<null>", "?")
-        yield row if "," in row or row.startswith("{") else row.replace("\t", ",")
+        is_plain = row.startswith("{") or not re.search(r"[^,]\s", row)
+        yield row if is_plain else _SEPARATOR.sub(lambda match: match[1] or ",", row)
     if weighted:
         table.notices.append(f"The weights on {weighted:,} of the rows are not used.")
 
@@ -146,7 +159,7 @@ def _iso(cell: str, java_format: str | None) -> str:
     """A date in a format that is not known here is left to be read as any other."""
     if not java_format:
         return cell
-    pattern = re.sub("|".join(_JAVA_DATE), lambda m: _JAVA_DATE[m[0]], _unquoted(java_format))
+    pattern = _JAVA_FIELD.sub(lambda m: m[1] or _JAVA_DATE.get(m[0], m[0]), _unquoted(java_format))
     try:
         return datetime.strptime(cell, pattern).isoformat()
     except ValueError:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from functional_nn.data.limits import check_shape
-from functional_nn.data.readers.sparse_columns import fill_from
-from functional_nn.data.spelling import tidy
-from functional_nn.data.table import Table, Text, cell_text, column_names
-from functional_nn.errors import InputError
-from functional_nn.sparse.matrices import Matrix, as_csr, is_sparse
+from ...errors import InputError
+from ...sparse.matrices import Matrix, as_csr, is_sparse
+from ..limits import check_shape
+from ..spelling import tidy
+from ..table import Table, Text, cell_text, column_names
+from .sparse_columns import fill_from
 
 
 def read_x(x: Any, source: str = "the array") -> Table:

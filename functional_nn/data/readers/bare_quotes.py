@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from functional_nn.data.readers.sources import BLOCK_BYTES
+from .sources import BLOCK_BYTES
 
 
 def has_a_row_a_line(stream: IO[bytes]) -> bool:

@@ -4,9 +4,9 @@ import random
 
 import numpy as np
 
-from functional_nn.data.readers.arrays import read_x, with_labels
-from functional_nn.data.table import Table
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..table import Table
+from .arrays import read_x, with_labels
 
 _TARGETS = {"breast-cancer": "diagnosis", "iris": "species", "wine": "cultivar", "digits": "digit"}
 NAMES = (*_TARGETS, "mnist1d")

@@ -2,8 +2,8 @@
 
 import re
 
-from functional_nn.data.readers.header import Expected
-from functional_nn.data.spelling import name_key
+from ..spelling import name_key
+from .header import Expected
 
 SAMPLE_CHARACTERS = 50_000
 _QUOTED = re.compile(r'"[^"]*"')

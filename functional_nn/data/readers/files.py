@@ -5,18 +5,18 @@ import zipfile
 from pathlib import Path
 from typing import IO
 
-from functional_nn.data.limits import check_bytes
-from functional_nn.data.options import ReadOptions
-from functional_nn.data.readers import builtin
-from functional_nn.data.readers.frames import read_parquet
-from functional_nn.data.readers.header import Expected
-from functional_nn.data.readers.idx import read_idx_folder
-from functional_nn.data.readers.numpy_files import read_npy, read_npz
-from functional_nn.data.readers.sources import opened, peek
-from functional_nn.data.readers.text import read_text
-from functional_nn.data.readers.workbook import check_extents, read_workbook
-from functional_nn.data.table import Table
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..limits import check_bytes
+from ..options import ReadOptions
+from ..table import Table
+from . import builtin
+from .frames import read_parquet
+from .header import Expected
+from .idx import read_idx_folder
+from .numpy_files import read_npy, read_npz
+from .sources import opened, peek
+from .text import read_text
+from .workbook import check_extents, read_workbook
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 

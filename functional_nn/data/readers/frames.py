@@ -5,11 +5,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from functional_nn.data.limits import check_bytes, check_shape
-from functional_nn.data.options import ColumnName
-from functional_nn.data.readers.arrays import as_column
-from functional_nn.data.table import Table, Text
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..limits import check_bytes, check_shape
+from ..options import ColumnName
+from ..table import Table, Text
+from .arrays import as_column
 
 
 def is_frame(data: Any) -> bool:

@@ -7,21 +7,13 @@ from itertools import chain, islice
 
 import numpy as np
 
-from functional_nn.data.limits import check_shape
-from functional_nn.data.options import ReadOptions, remedy
-from functional_nn.data.readers.header import (
-    Expected,
-    Opening,
-    Row,
-    filled,
-    is_blank,
-    is_comment,
-    is_word,
-)
-from functional_nn.data.readers.orange import take_orange_header
-from functional_nn.data.spelling import counted, quoted
-from functional_nn.data.table import Table, Text
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..limits import check_shape
+from ..options import ReadOptions, remedy
+from ..spelling import counted, quoted
+from ..table import Table, Text
+from .header import Expected, Opening, Row, filled, is_blank, is_comment, is_word
+from .orange import take_orange_header
 
 _HEAD_ROWS = 200
 _CHUNK_CELLS = 1 << 14

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from functional_nn.data.columns.dates import is_day
-from functional_nn.data.columns.numerals import is_number
-from functional_nn.data.spelling import is_gap, is_gap_in_numbers, name_key, value_key
+from ..columns.dates import is_day
+from ..columns.numerals import is_number
+from ..spelling import is_gap, is_gap_in_numbers, name_key, value_key
 
 Row = list[str]
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from functional_nn.data.limits import check_bytes
-from functional_nn.data.readers.arrays import read_x, with_labels
-from functional_nn.data.readers.sources import opened
-from functional_nn.data.spelling import counted, quoted
-from functional_nn.data.table import Table
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..limits import check_bytes
+from ..spelling import counted, quoted
+from ..table import Table
+from .arrays import read_x, with_labels
+from .sources import opened
 
 _NAME = re.compile(r"(?P<part>.*?)[-_.]?(?P<role>images|labels)[-_.]idx\d[-_.]ubyte(\.gz)?")
 _TEST_PART = re.compile(r"test|t10k", re.IGNORECASE)

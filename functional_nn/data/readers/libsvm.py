@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from functional_nn.data.readers.arrays import read_x, with_labels
-from functional_nn.data.table import Table
-from functional_nn.errors import InputError
-from functional_nn.sparse.matrices import check_sparse_shape
+from ...errors import InputError
+from ...sparse.matrices import check_sparse_shape
+from ..table import Table
+from .arrays import read_x, with_labels
 
 _VALUE = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 _LINE = re.compile(rf"\s*{_VALUE}(?:\s+qid:\d+)?(?:\s+\d+:{_VALUE})*\s*")

@@ -6,11 +6,11 @@ from typing import IO
 
 import numpy as np
 
-from functional_nn.data.limits import check_bytes
-from functional_nn.data.readers.arrays import read_x, with_labels
-from functional_nn.data.spelling import quoted
-from functional_nn.data.table import Table
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..limits import check_bytes
+from ..spelling import quoted
+from ..table import Table
+from .arrays import read_x, with_labels
 
 _X_NAMES = ("x", "data", "features", "images", "arr_0")
 _Y_NAMES = ("y", "target", "targets", "labels", "label", "arr_1")

@@ -2,8 +2,8 @@
 
 import re
 
-from functional_nn.data.readers.header import Row, is_blank
-from functional_nn.data.table import Table
+from ..table import Table
+from .header import Row, is_blank
 
 _NOT_CATEGORIES = {"", "c", "continuous", "numeric", "t", "time"}
 _KINDS = _NOT_CATEGORIES | {"d", "discrete", "categorical", "s", "string", "text"}

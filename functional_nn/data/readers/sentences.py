@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from functional_nn.data.readers.header import Expected
-from functional_nn.data.spelling import name_key, value_key
-from functional_nn.data.table import Table, Text
+from ..spelling import name_key, value_key
+from ..table import Table, Text
+from .header import Expected
 
 
 def are_sentences(head: list[str], expected: Expected) -> bool:

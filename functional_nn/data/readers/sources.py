@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, cast
 
-from functional_nn.data.limits import check_bytes
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..limits import check_bytes
 
 BLOCK_BYTES = 1 << 20
 

@@ -4,16 +4,17 @@ from array import array
 
 import numpy as np
 
-from functional_nn.data.limits import LARGEST_NUMBER, MOST_ROWS, check_shape
-from functional_nn.data.table import InMatrix, Table
-from functional_nn.errors import InputError
-from functional_nn.sparse.matrices import (
+from ...errors import InputError
+from ...sparse.matrices import (
     Matrix,
     as_csr,
     check_sparse_shape,
+    filled_columns,
     is_mostly_filled,
     place_of,
 )
+from ..limits import LARGEST_NUMBER, MOST_ROWS, check_shape
+from ..table import InMatrix, Table
 
 
 class GrowingMatrix:
@@ -47,6 +48,9 @@ def fill_from(table: Table, x: Matrix) -> None:
             f"{table.place(*place_of(x, large[0]))}: {x.data[large[0]]:g} is too large to learn "
             f"from; the limit is {LARGEST_NUMBER:g}. Correct the cell."
         )
-    if gaps := int(np.isnan(x.data).sum()):
-        table.notices.append(f"In a sparse column a gap counts as 0, and these have {gaps:,}.")
     table.matrix, table.columns = x.tocsc(), list(map(InMatrix, range(x.shape[1])))
+    is_filled = filled_columns(x)
+    for index in np.flatnonzero(is_filled).tolist():
+        table.columns[index] = np.asarray(table.peek(index))
+    if gaps := int(np.isnan(x.data[~is_filled[x.indices]]).sum()):
+        table.notices.append(f"In a sparse column a gap counts as 0, and these have {gaps:,}.")

@@ -7,20 +7,21 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import IO
 
-from functional_nn.data.limits import MOST_LINE_BYTES, check_bytes, check_shape
-from functional_nn.data.options import ReadOptions
-from functional_nn.data.readers.arff import is_arff, read_arff
-from functional_nn.data.readers.bare_quotes import has_a_row_a_line, with_quotes_escaped
-from functional_nn.data.readers.dialect import SAMPLE_CHARACTERS, find_dialect
-from functional_nn.data.readers.gathering import tabulate
-from functional_nn.data.readers.header import Expected, Row
-from functional_nn.data.readers.libsvm import is_libsvm, read_libsvm
-from functional_nn.data.readers.sentences import are_sentences, read_sentences
-from functional_nn.data.readers.sources import BLOCK_BYTES
-from functional_nn.data.table import Table
-from functional_nn.errors import InputError
+from ...errors import InputError
+from ..limits import MOST_LINE_BYTES, check_bytes, check_shape
+from ..options import ReadOptions
+from ..table import Table
+from .arff import is_arff, read_arff
+from .bare_quotes import has_a_row_a_line, with_quotes_escaped
+from .dialect import SAMPLE_CHARACTERS, find_dialect
+from .gathering import tabulate
+from .header import Expected, Row
+from .libsvm import is_libsvm, read_libsvm
+from .sentences import are_sentences, read_sentences
+from .sources import BLOCK_BYTES
 
 _SAMPLE_LINES = 60
+_MOST_DETECTED = 200_000  # Bytes, as many as chardet looks at.
 _OVERRULE = "To name another encoding, pass --encoding (encoding= in Python)."
 _NOT_A_TABLE = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{]|<[!?]|<html|%PDF)', re.IGNORECASE)
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x19]")
@@ -49,7 +50,10 @@ def read_text(stream: IO[bytes], source: str, options: ReadOptions, expected: Ex
 def _detect(sample: bytes, source: str) -> str:
     import chardet
 
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    # chardet goes by the language of the text, which columns of numbers would drown.
+    cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", sample[:_MOST_DETECTED]))
+    words = b" ".join(cell for cell in cells if not cell.isascii())
+    found = chardet.detect(words, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
     if found is None:
         raise _not_a_table(source, sample)
     return found

@@ -5,13 +5,13 @@ import zipfile
 from contextlib import suppress
 from typing import IO, Any
 
-from functional_nn.data.limits import check_shape
-from functional_nn.data.options import ReadOptions
-from functional_nn.data.readers.gathering import tabulate
-from functional_nn.data.readers.header import Expected
-from functional_nn.data.spelling import fold, quoted
-from functional_nn.data.table import Table, cell_text
-from functional_nn.errors import InputError, unknown
+from ...errors import InputError, unknown
+from ..limits import check_shape
+from ..options import ReadOptions
+from ..spelling import fold, quoted
+from ..table import Table, cell_text
+from .gathering import tabulate
+from .header import Expected
 
 _EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 
