@@ -4,7 +4,7 @@ import difflib
 import math
 import numbers
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 _MOST_LISTED = 30
@@ -20,6 +20,10 @@ class InputError(ValueError):
     """
 
 
+class DamagedFile(InputError):
+    """A file of ours that is cut off or altered, and so can only be made again."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one suggested."""
     names = list(known)
@@ -30,6 +34,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     hint = f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
     listed = ", ".join(names[:_MOST_LISTED]) + (", ..." if len(names) > _MOST_LISTED else "")
     return InputError(f"There is no {kind} {name!r}.{hint} Choose from: {listed}.")
+
+
+def in_words(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def require_count(name: str, value: Any, least: int = 1) -> None:

@@ -11,9 +11,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .comparison.finals import network_of, trajectory_of
+from .comparison import exact
+from .comparison.finals import network_of
 from .comparison.folds import Shuffled
-from .comparison.listing import has_probabilities, listed, methods_of
+from .comparison.listing import has_probabilities, is_exact, listed, methods_of
 from .comparison.method import Method
 from .comparison.metrics import metric_for
 from .comparison.rounds import evaluate
@@ -25,6 +26,7 @@ from .comparison.setups import budget_for, setups_for
 from .comparison.task import Task
 from .comparison.teams import teams_of
 from .comparison.trainer import Trainer
+from .comparison.tuning import penalties_of
 from .data.dependence import copies
 from .errors import InputError
 from .objective import decide
@@ -96,18 +98,22 @@ class _RuleEstimator(BaseEstimator):
             shape=x.shape[1:],
             seed=settings.seed,
         )
-        (setup,) = setups_for(task, [self._method()], settings, ())
+        method, scorer = self._method(), Scorer(task, rows)
+        if is_exact(method):
+            final = exact.solved(task, scorer, penalties_of(method, ()))[-1]
+            self.network_, self.learning_rate_ = exact.network_of(final, task)[0], None
+            return task
+        (setup,) = setups_for(task, [method], settings, ())
         settings = replace(
             settings, budget=budget_for([setup], settings), seeds=1, diagnostics=False
         )
         (team,) = teams_of([setup], task, settings)
-        trainer = Trainer(team, task, Scorer(task, rows), settings, frames=2)
-        ((records, final),) = evaluate(trainer, unseen).values()
+        trainer = Trainer(team, task, scorer, settings, frames=2)
+        ((records, request),) = evaluate(trainer, unseen).values()
         if records[-1].diverged:
-            raise InputError(f"{setup.method.name} diverged. Give it a smaller learning_rate.")
-        how = setup, final.learner(team), task
-        self.network_ = network_of(trajectory_of(records[-1], *how), *how)
-        self.learning_rate_ = final.cell[RATE]
+            raise InputError(f"{method.name} diverged. Give it a smaller learning_rate.")
+        self.network_ = network_of(records[-1], setup, request.learner(team), task)[0]
+        self.learning_rate_ = request.cell[RATE]
         return task
 
     def _scores(self, X: Any) -> np.ndarray:

@@ -38,6 +38,7 @@ def benchmark(
     from ..parallel import devices
     from ..storage.folder import default_path
     from ..workflows.benchmarking import run_benchmark
+    from ..workflows.invocation import Invocation
     from ..workflows.task_lists import digest_of
 
     # Only what was typed overrules a TOML file.
@@ -45,9 +46,8 @@ def benchmark(
     out = out or default_path("benchmark", digest_of(data, options))
     keep_compiled_programs()
     with devices.using(device, precision), terminal.progress_bar() as progress:
-        result = run_benchmark(
-            data, options, out, force, progress, terminal.command_line(), not no_rows
-        )
+        command = Invocation((terminal.command_line(),), out)
+        result = run_benchmark(data, options, out, force, progress, command, not no_rows)
     terminal.notify(*result.notices)
     if json:
         terminal.show_json(result.to_json())

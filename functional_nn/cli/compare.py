@@ -50,6 +50,7 @@ def compare(
     from ..parallel.processes import is_first, join
     from ..storage.folder import default_path
     from ..workflows.comparing import carry_out, read_for
+    from ..workflows.invocation import Invocation
 
     plan = Plan.checked(**comparing)
     keep_compiled_programs()
@@ -72,7 +73,7 @@ def compare(
                 training.close()
                 _show(comparison, json)
 
-            command = terminal.command_line()
+            command = Invocation((terminal.command_line(),), out)
             carry_out(experiment, out, force, progress, command, not no_rows, announce)
     if is_first():
         terminal.notify(f"Report: {out / 'report.html'}")

@@ -9,6 +9,7 @@ def rules() -> None:
 
     width = max(map(len, catalogue.RULES))
     for heading, methods in (
+        ("Solved, as the baseline for all the rest", [catalogue.EXACT]),
         ("For one layer", catalogue.FOR_ONE_LAYER),
         ("For one layer, or with --hidden", catalogue.FOR_EITHER),
         ("With --hidden", catalogue.FOR_NETWORKS),

@@ -140,7 +140,15 @@ def require_suited(method: Method, kind: Kind) -> None:
     raise InputError(f"The rule {method.name} {cause}, or choose from: {able}.")
 
 
+# The rates of this optimizer are the penalties that it tries.
+NEWTON = NamedOptimizer("newton", optax.identity, (1e3, 100.0, 10.0, 1.0, 0.1, 0.01, 1e-4, 1e-6))
+EXACT = Method(
+    "exact", optimizer=NEWTON, update="solve logistic regression or ridge, with a tuned penalty"
+)
+
+# Of methods that tie, the first is kept.
 ONE_LAYER_DEFAULTS = (
+    "exact",
     "perceptron",
     "averaged-perceptron",
     "delta",
@@ -148,7 +156,7 @@ ONE_LAYER_DEFAULTS = (
     "logistic",
     "hinge",
 )
-REGRESSION_DEFAULTS = ("delta", "huber", "absolute")
+REGRESSION_DEFAULTS = ("exact", "delta", "huber", "absolute")
 
 
 _LARGE_RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)

@@ -15,20 +15,21 @@ from ..storage.archive import Format
 from ..trained import opening
 from ..trained.classifier import Classifier
 from ..trained.regressor import Regressor
-from . import ranked_table
+from . import ranked_table, verdict
+from .catalogue import NEWTON
 from .finals import Replay
 from .metrics import R2, Metric
 from .result import Basis, Result, is_ranked, samples, summarise
 from .scores import Entry, packed_entries, unpacked_entries
 from .settings import Settings
+from .shortfall import Shortfall, shortfall
 from .statistics import Pair, Sampling
-from .verdict import verdict
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SCORES_FILE, MODEL_FILE = "scores.safetensors", "model.safetensors"
-_FORMAT = Format("functional_nn.comparison", version=1, noun="comparison")
+_FORMAT = Format("functional_nn.comparison", version=2, noun="comparison")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +46,8 @@ class Comparison:
         giveaway: the column that alone gives nearly the whole answer, if one does.
         provenance: the command, the versions and the device.
         identity: a digest of the data and the protocol.
+        remarks: the verdict's sentences about the table, such as what the scores are for.
+        exact_entry: the runs of the solved plane, where it is a baseline and is not ranked.
         data: the rows. A loaded comparison has none.
         model: the best method, trained again on all training rows; None if that run diverged.
         replays: each method's such model, with its weights as it learned; best first.
@@ -65,6 +68,8 @@ class Comparison:
     giveaway: str | None
     provenance: dict[str, Any]
     identity: str
+    remarks: tuple[str, ...] = ()
+    exact_entry: Entry | None = None
     data: Dataset | None = None
     model: Classifier | Regressor | None = None
     replays: dict[str, Replay] = field(default_factory=dict)
@@ -75,10 +80,22 @@ class Comparison:
 
     @cached_property
     def results(self) -> tuple[Result, ...]:
-        """Best first. Methods that never trained come last, with no score."""
+        """Best first, and in a tie the first listed. Those that never trained have no score."""
         found = [summarise(entry, self.basis) for entry in self.entries]
         sign = self.metric.sign
-        return tuple(sorted(found, key=lambda r: (r.score is None, -sign * (r.score or 0))))
+        return tuple(
+            sorted(found, key=lambda r: (r.score is None, -sign * round(r.score or 0, 12)))
+        )
+
+    @cached_property
+    def _solved(self) -> Entry | None:
+        ranked = (entry for entry in self.entries if entry.optimizer == NEWTON.name)
+        return self.exact_entry or next(ranked, None)
+
+    @cached_property
+    def exact(self) -> Result | None:
+        """The solved plane, whether it is among the `results` or only their baseline."""
+        return summarise(self._solved, self.basis) if self._solved else None
 
     @cached_property
     def pairs(self) -> tuple[Pair, ...]:
@@ -86,6 +103,25 @@ class Comparison:
         ranked = filter(is_ranked, (by_name[result.name] for result in self.results))
         scores = {entry.name: samples(entry, self.metric, sampling) for entry in ranked}
         return tuple(sampling.pairs(scores, self.metric))
+
+    @cached_property
+    def _behind_exact(self) -> dict[str, tuple[float, Shortfall]]:
+        """The rules that are clearly so, each with its gap and the cause."""
+        if self._solved is None or self.exact is None:
+            return {}
+        metric, sampling, name = self.metric, self.basis.sampling, self._solved.name
+        rules = {r.name: r for r in self.results if r.score is not None and r.rate is not None}
+        pairs = self.pairs
+        if self.exact_entry:
+            entries = [self._solved, *(entry for entry in self.entries if entry.name in rules)]
+            scores = {entry.name: samples(entry, metric, sampling) for entry in entries}
+            pairs = tuple(sampling.pairs(scores, metric, [(name, rule) for rule in rules]))
+        gaps = {p.b: metric.sign * p.difference for p in pairs if p.a == name and p.distinct}
+        return {
+            rule: (gap, shortfall(rules[rule], self.exact, gap, metric, self.settings.batch_size))
+            for rule in rules
+            if (gap := gaps.get(rule, 0)) > 0
+        }
 
     @property
     def baseline(self) -> float:
@@ -103,7 +139,30 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        return verdict(self.results, self.pairs, self.metric, self.named_baseline, self.giveaway)
+        best, behind = self.results[0], self._behind_exact
+        if best.score is None:
+            return verdict.NOTHING_TRAINED
+        against = [pair for pair in self.pairs if pair.a == best.name]
+        unranked = [result.name for result in self.results if result.score is None]
+        gap, cause = behind.get(best.name, (0, None))
+        better = (self.exact, cause) if self.exact and cause and gap > verdict.LEVEL else None
+        sentences = [
+            *verdict.about_best(best, against, self.metric, self.named_baseline, better),
+            *verdict.about_wild_targets(best, self.basis),
+            *verdict.about_others(against, unranked, self.metric),
+            *verdict.about_shortfalls({name: cause for name, (_, cause) in behind.items()}),
+            *verdict.about_terms(self.entries),
+            *self.remarks,
+            *verdict.about_giveaway(self.giveaway),
+        ]
+        return " ".join(sentences)
+
+    @property
+    def lines(self) -> tuple[Result, ...]:
+        """The results, and below them the solved plane if it is their baseline."""
+        if self.exact is None or self.exact_entry is None:
+            return self.results
+        return (*self.results, self.exact)
 
     @property
     def footnotes(self) -> list[str]:
@@ -111,8 +170,8 @@ class Comparison:
         return ranked_table.footnotes(self.results, self.basis)
 
     def rows(self) -> list[list[str]]:
-        """The ranked table as text: the headings, a row per method, and the baseline."""
-        return ranked_table.rows(self.results, self.basis)
+        """The ranked table as text: the headings, a row per method, and the baselines."""
+        return ranked_table.rows(self.lines, self.basis)
 
     def table(self) -> str:
         """`rows`, in aligned columns."""
@@ -150,6 +209,7 @@ class Comparison:
             "baseline": self.baseline,
             "balanced_baseline": self.balanced_baseline,
             "results": [result.to_json() for result in self.results],
+            "exact": self.exact and self.exact.to_json(),
             "pairs": [asdict(pair) for pair in self.pairs],
             "settings": asdict(self.settings),
             "notices": list(self.notices),
@@ -162,7 +222,8 @@ class Comparison:
 
     def to_bytes(self) -> bytes:
         """What `scores.safetensors` holds."""
-        arrays, table = packed_entries(self.entries)
+        arrays, table = packed_entries([*self.entries, *filter(None, [self.exact_entry])])
+        table["ranked"] = len(self.entries)
         about = {name: getattr(self, name) for name in _STORED_AS_THEY_ARE}
         parts = {"basis": asdict(self.basis), "settings": asdict(self.settings)}
         return _FORMAT.pack(arrays, about | parts | table)
@@ -180,14 +241,16 @@ class Comparison:
         if not (folder / SCORES_FILE).is_file():
             raise InputError(f"{folder} has no {SCORES_FILE}. Name the --out folder of a compare.")
         arrays, stored = _FORMAT.read(folder / SCORES_FILE)
-        entries = unpacked_entries(arrays, stored)
+        stored = _from_version_1(stored) if stored["version"] == 1 else stored
+        entries, ranked = unpacked_entries(arrays, stored), stored["ranked"]
         basis = Basis(**stored["basis"] | {"sampling": Sampling(**stored["basis"]["sampling"])})
         settings: dict[str, Any] = {
             n: tuple(v) if isinstance(v, list) else v for n, v in stored["settings"].items()
         }
-        stored["notices"] = tuple(stored["notices"])
+        stored |= {name: tuple(stored[name]) for name in ("notices", "remarks")}
         about = {name: stored[name] for name in _STORED_AS_THEY_ARE}
-        found = Comparison(tuple(entries), basis, Settings(**settings), **about)
+        about["exact_entry"] = next(iter(entries[ranked:]), None)
+        found = Comparison(tuple(entries[:ranked]), basis, Settings(**settings), **about)
         if not (folder / MODEL_FILE).exists():
             return found
         try:
@@ -211,4 +274,21 @@ class Comparison:
         return f"<p>{verdict}</p><p>{protocol}</p>{table}<p>{notes}</p>"
 
 
-_STORED_AS_THEY_ARE = ("summary", "protocol", "notices", "giveaway", "provenance", "identity")
+_STORED_AS_THEY_ARE = (
+    "summary",
+    "protocol",
+    "notices",
+    "giveaway",
+    "provenance",
+    "identity",
+    "remarks",
+)
+
+
+def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """There all methods have the terms of the folder's last run."""
+    settings, versions = stored["settings"], stored["provenance"]["versions"]
+    terms = {"start": "", "budget": settings["budget"], "versions": versions}
+    stored["basis"]["sampling"]["split"] = settings["split"]
+    entries = [entry | terms for entry in stored["entries"]]
+    return stored | {"entries": entries, "ranked": len(entries), "remarks": []}

@@ -13,6 +13,7 @@ from .schemes import Scheme, choose_scheme
 from .settings import Settings
 
 _FEW_GROUPS, _MANY_UNITS = 10, 200
+_MOST_GAIN = 0.05
 _MOST_PARTS, _MOST_BLOCKS = 100, 10
 _OTHER_SPLITS = "To split otherwise, pass --groups COL, or --split shuffled, blocks or forward."
 
@@ -26,6 +27,7 @@ class Design(NamedTuple):
     freedom: float  # the most degrees of freedom that their scores can have
     parts: np.ndarray | None  # of a lone fold's test rows, which stand in for more folds
     words: str
+    scope: str
     notices: tuple[str, ...]
 
     @property
@@ -36,6 +38,16 @@ class Design(NamedTuple):
         """
         is_dealt = self.parts is None and self.kind not in ("blocks", "forward")
         return max(1, (_MANY_UNITS / self.units) ** 0.25) if is_dealt else 1
+
+    def gain(self, features: int) -> float:
+        """The share of its loss that a plane sheds when it learns from the tested rows too.
+
+        Beside the noise, it loses a share of about features / rows. A penalty keeps that small.
+        """
+        training, test, _ = self.folds[0]
+        if self.kind not in ("shuffled", "groups") or self.parts is not None:
+            return 0.0
+        return min(_MOST_GAIN, features / len(training) * len(test) / (len(training) + len(test)))
 
     @property
     def folds_a_repeat(self) -> int:
@@ -50,6 +62,7 @@ def design_for(data: Dataset, scheme: Scheme, asked: Settings) -> Design:
         kind, folds, repeats = "test", [cutter.fold(rows, test, random, tunings=repeats)], 1
         words = f"A fixed test set of {len(test):,} rows. Any tuning is within the training "
         words += f"rows, on folds {scheme.reason}. {_OTHER_SPLITS}"
+        scope = "The score is for rows like those of the test set."
     else:
         if scheme.kind in ("forward", "custom") or len(np.unique(cutter.unit)) <= asked.folds:
             repeats = 1  # a repeat would cut in the same places
@@ -60,8 +73,9 @@ def design_for(data: Dataset, scheme: Scheme, asked: Settings) -> Design:
         if not folds:
             raise _too_few(data, scheme)
         words = f"{repeats} x {len(rounds[0])} folds {scheme.reason}. {_OTHER_SPLITS}"
+        scope = scheme.scope
     tested = np.unique(np.concatenate([fold.test for fold in folds[: len(folds) // repeats]]))
-    design = Design(kind, folds, repeats, tested, 0, 0, None, words, ())
+    design = Design(kind, folds, repeats, tested, 0, 0, None, words, scope, ())
     # Beside a test set, the split that was asked for only holds out rows to choose settings on.
     usual = choose_scheme(data, None) if data.test_rows and asked.split else scheme
     scheme = scheme if usual.kind == "shuffled" else usual

@@ -49,8 +49,23 @@ class Evaluation:
         tested = (
             yield from self._test([seeds for _ in self._folds]) if seeds else self._test_enough()
         )
-        final = self._trainer.final(self._name, self._cell_of(typical(choices_of(tested))))
-        return [*tuning, *replaced, *tested, *(yield [final])], final
+        for final in self._finals(tested):
+            (kept,) = yield [final]
+            if not kept.diverged:
+                break
+        return [*tuning, *replaced, *tested, kept], final
+
+    def _finals(self, tested: Sequence[Record]) -> list[Request]:
+        """The run to keep, and others in case it diverges: at settings and seeds that did not."""
+        trainer, sound = self._trainer, [run for run in tested if not run.diverged]
+        usual = typical(choices_of(tested))
+        if trainer.task.tests_whole_runs:
+            first = next((run for run in sound if run.setting == usual), (sound or tested)[0])
+            runs = [(first.setting, first.seed)]
+        else:
+            slowest = min(choices_of(tested), key=lambda setting: setting[RATE])
+            runs = [(usual, 0), (usual, 1), (slowest, 2)][: None if sound else 1]
+        return [trainer.final(self._name, self._cell_of(setting), seed) for setting, seed in runs]
 
     def _test_enough(self) -> Asking[list[Record]]:
         tested = yield from self._test([1 for _ in self._folds])

@@ -16,6 +16,7 @@ from ..training.keys import as_keys, as_words
 from ..training.learner import Learner
 from ..training.loop import Outcome
 from .listing import has_probabilities
+from .method import Method
 from .metrics import R2
 from .scores import Record
 from .setups import Setup
@@ -42,11 +43,11 @@ def packed(run: Outcome, trajectory: Trajectory) -> dict[str, np.ndarray]:
     )
 
 
-def without_frames(record: Record) -> Record:
+def without_weights(record: Record) -> Record:
     return replace(record, arrays={n: a for n, a in record.arrays.items() if n in DIAGNOSTICS})
 
 
-def trajectory_of(record: Record, setup: Setup, learner: Learner, task: Task) -> Trajectory:
+def _trajectory_of(record: Record, setup: Setup, learner: Learner, task: Task) -> Trajectory:
     """`learner` is the setup's, at the record's setting."""
     arrays, rule_state = record.arrays, None
     if predicts_itself(learner.rule):
@@ -59,25 +60,23 @@ def trajectory_of(record: Record, setup: Setup, learner: Learner, task: Task) ->
     return Trajectory(*steps, params, rule_state, arrays["causes"])
 
 
-def network_of(trajectory: Trajectory, setup: Setup, learner: Learner, task: Task) -> Network:
+def network_of(
+    record: Record, setup: Setup, learner: Learner, task: Task
+) -> tuple[Network, Trajectory]:
+    trajectory = _trajectory_of(record, setup, learner, task)
     last = trajectory.params, trajectory.rule_state
     params, rule_state = jax.tree.map(lambda leaf: leaf[-1].copy(), last)
     scaling = None if setup.form.as_ids else task.inputs.whole
-    return Network(
-        learner.objective.model, params, scaling, setup.form.shape, learner.rule, rule_state
-    )
+    how = scaling, setup.form.shape, learner.rule, rule_state
+    return Network(learner.objective.model, params, *how), trajectory
 
 
 def replay_of(
-    record: Record, setup: Setup, learner: Learner, task: Task, encoding: Encoding
+    network: Network, trajectory: Trajectory, method: Method, task: Task, encoding: Encoding
 ) -> Replay:
-    trajectory = trajectory_of(record, setup, learner, task)
-    parts: dict[str, Any] = vars(network_of(trajectory, setup, learner, task))
-    parts = parts | {"encoding": encoding, "method": setup.method.name}
+    parts: dict[str, Any] = vars(network) | {"encoding": encoding, "method": method.name}
     if task.metric is not R2:
-        return Replay(
-            Classifier(**parts, has_probabilities=has_probabilities(setup.method)), trajectory
-        )
+        return Replay(Classifier(**parts, has_probabilities=has_probabilities(method)), trajectory)
     target = task.targets.whole
     regressor = Regressor(**parts, target_mean=target.mean[0], target_scale=target.scale[0])
     return Replay(regressor, trajectory)

@@ -80,7 +80,7 @@ class Shuffled:
 class Blocks(Shuffled):
     """A part is an unbroken run of each class's rows."""
 
-    place: np.ndarray  # each row's, in time
+    place: np.ndarray  # each row's, in time; rows of one time share it
 
     def parts(
         self, rows: np.ndarray, count: int, random: np.random.Generator, turn: float = 0
@@ -101,9 +101,9 @@ class Forward(Blocks):
     def cuts(
         self, rows: np.ndarray, wanted: int, random: np.random.Generator, turn: float = 0
     ) -> list[Cut]:
-        rows = rows[np.argsort(self.place[rows])]
+        rows = rows[np.argsort(self.place[rows], kind="stable")]
         part = np.arange(len(rows)) * (wanted + 1) // len(rows)
-        part = _with_first_of_unit(part, self.unit[rows])
+        part = _with_first_of_unit(_with_first_of_unit(part, self.place[rows]), self.unit[rows])
         cuts = [(rows[part < k], rows[part == k]) for k in np.unique(part)[1:]]
         return [cut for cut in cuts if self._is_regression or np.ptp(self.labels[cut[0]])]
 

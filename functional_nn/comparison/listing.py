@@ -13,10 +13,20 @@ from ..rules import Backprop
 from ..rules.rule import RuleLike, as_rule
 from ..training.optimizers import Optimizer, is_ready_made
 from .architectures import Kind, is_network, kind_of
-from .catalogue import OPTIMIZERS, REGRESSION_DEFAULTS, RULES, SMALL_RATES, require_suited
+from .catalogue import (
+    EXACT,
+    NEWTON,
+    OPTIMIZERS,
+    REGRESSION_DEFAULTS,
+    RULES,
+    SMALL_RATES,
+    require_suited,
+)
 from .method import Method, NamedOptimizer
 
 T = TypeVar("T")
+
+_NAMED = {EXACT.name: EXACT} | RULES
 
 
 def listed(items: Any) -> list[Any]:
@@ -37,10 +47,15 @@ def _look_up(kind: str, name: str, table: Mapping[str, T]) -> T:
 def _method(item: str | Method | RuleLike, kind: Kind) -> Method:
     if isinstance(item, Method):
         # A rule may be named there too.
-        named = _look_up("rule", item.rule, RULES) if isinstance(item.rule, str) else item
+        named = _look_up("rule", item.rule, _NAMED) if isinstance(item.rule, str) else item
         as_rule(named.rule)
         loss, update = item.loss or named.loss, item.update or named.update
-        return dataclasses.replace(item, rule=named.rule, loss=loss, update=update)
+        if named is EXACT and (item.loss, item.optimizer, item.model) != (None, None, None):
+            raise InputError("exact solves one plane, so it takes no loss, optimizer or model.")
+        optimizer = NEWTON if named is EXACT else item.optimizer
+        return dataclasses.replace(
+            item, rule=named.rule, loss=loss, optimizer=optimizer, update=update
+        )
     if not isinstance(item, str):
         as_rule(item)
         # Several names stand for Backprop with a loss; given alone, it is the last of them.
@@ -48,7 +63,8 @@ def _method(item: str | Method | RuleLike, kind: Kind) -> Method:
             return _method(same[-1], kind)
         described = repr(item) if dataclasses.is_dataclass(item) else type(item).__name__
         return Method(getattr(item, "__name__", described), rule=item)
-    require_suited(method := _look_up("rule", item, RULES), kind)
+    if (method := _look_up("rule", item, _NAMED)) is not EXACT:
+        require_suited(method, kind)
     return method
 
 
@@ -88,6 +104,7 @@ def methods_of(rules: Any, optimizers: Any, model: Any, hidden: Sequence[int]) -
     found, seen = [], Counter[str]()
     for method in given:
         its_model, choices = model if method.model is None else method.model, shared
+        its_model = None if is_exact(method) else its_model
         if method.optimizer is not None:
             choices = [_optimizer(method.optimizer)]
         elif optimizers is None:
@@ -101,11 +118,15 @@ def methods_of(rules: Any, optimizers: Any, model: Any, hidden: Sequence[int]) -
             name = f"{method.name} + {optimizer.name}" if len(choices) > 1 else method.name
             seen[name] += 1
             name += f" ({seen[name]})" if seen[name] > 1 else ""
-            how = {"optimizer": optimizer, "model": its_model, "_rule_name": method.name}
-            found.append(dataclasses.replace(method, name=name, **how))
+            how: dict[str, Any] = {"optimizer": optimizer, "model": its_model}
+            found.append(dataclasses.replace(method, name=name, _rule_name=method.name, **how))
     if not found:
         raise InputError("List at least one rule and one optimizer.")
     return found
+
+
+def is_exact(method: Method) -> bool:
+    return method.optimizer is NEWTON
 
 
 def loss_of(method: Method, is_regression: bool) -> Loss:

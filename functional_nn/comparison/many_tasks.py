@@ -4,19 +4,22 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..data.spelling import quoted
-from ..errors import InputError
+from ..errors import DamagedFile, InputError, in_words
 from ..storage import provenance
 from .comparison import Comparison
 from .ranking import Ranking
+from .verdict import about_terms
 
 _FORMAT = {"format": "functional_nn.benchmark", "version": 1}
+_PROVENANCE = ("command", "commands", "versions")
 
 
 def folder_of(task: str) -> str:
@@ -35,6 +38,7 @@ class Benchmark(Ranking):
         comparisons: by task.
         failures: for each task that could not be run, the reason.
         notices: what was left out of the ranking, and why.
+        provenance: the command and the versions.
 
     Example:
         >>> how = {"rules": "hebb,logistic", "repeats": 1, "epochs": 5}
@@ -46,6 +50,7 @@ class Benchmark(Ranking):
     comparisons: dict[str, Comparison]
     failures: dict[str, str]
     notices: tuple[str, ...]
+    provenance: dict[str, Any] = field(default_factory=dict)
 
     @staticmethod
     def of(
@@ -75,7 +80,7 @@ class Benchmark(Ranking):
         """
 
         def identities(comparison: Comparison) -> set[tuple[str, str]]:
-            return {(entry.name, entry.identity) for entry in comparison.entries}
+            return {(entry.name, entry.identity + entry.start) for entry in comparison.entries}
 
         ranked, latest = (
             Benchmark.of(new, list(new), {}).scores.columns,
@@ -106,9 +111,25 @@ class Benchmark(Ranking):
             tasks, ranked, failures = (stored[name] for name in ("tasks", "scores", "failures"))
         except (OSError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"{folder} holds no benchmark that can be read ({error}).") from error
-        present = [task for task in tasks if (folder / folder_of(task)).exists()]
-        comparisons = {task: Comparison.load(folder / folder_of(task)) for task in present}
-        return Benchmark.of(comparisons, [task for task in ranked if task in present], failures)
+        comparisons, lost = {}, {}
+        for task in (task for task in tasks if (folder / folder_of(task)).exists()):
+            lost[task] = "Its results are damaged, or are another run's. List it again."
+            with suppress(DamagedFile):
+                found = Comparison.load(folder / folder_of(task))
+                # A forced run that was stopped has replaced some tasks, but not this list.
+                if tasks[task].get("identity", found.identity) == found.identity:
+                    comparisons[task] = found
+                    del lost[task]
+        counted = [task for task in ranked if task in comparisons]
+        origin = {name: stored[name] for name in _PROVENANCE if name in stored}
+        return replace(Benchmark.of(comparisons, counted, failures | lost), provenance=origin)
+
+    @property
+    def verdict(self) -> str:
+        counted = {task: self.comparisons[task].entries for task in self.scores.index}
+        uneven = [task for task, entries in counted.items() if about_terms(entries)]
+        more = f" The methods ran on unequal terms in {in_words(uneven)}." if uneven else ""
+        return super().verdict + more
 
     def shown(self, task: str, score: float) -> str:
         return self.comparisons[task].metric.shown(score)
@@ -121,7 +142,12 @@ class Benchmark(Ranking):
 
     def to_json(self) -> dict[str, Any]:
         tasks = {
-            task: {"folder": folder_of(task), "metric": found.metric.key, "verdict": found.verdict}
+            task: {
+                "folder": folder_of(task),
+                "metric": found.metric.key,
+                "verdict": found.verdict,
+                "identity": found.identity,
+            }
             for task, found in self.comparisons.items()
         }
         about = {"tasks": tasks, "failures": self.failures, "notices": list(self.notices)}

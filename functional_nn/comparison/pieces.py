@@ -14,10 +14,11 @@ _FORMAT = Format("functional_nn.runs", version=1, noun="piece")
 
 
 class Pieces:
-    """One method's `records`. With a `folder`, they are files there, named after `digest`."""
+    """One method's `records`. With a `stem`, they are files whose paths go on with `digest`."""
 
-    def __init__(self, folder: Path | None = None, digest: str = "") -> None:
-        self._folder, self._prefix = folder, digest[:24]
+    def __init__(self, stem: Path | None = None, digest: str = "") -> None:
+        self._folder = stem and stem.parent
+        self._prefix = f"{stem.name}-{digest[:24]}" if stem else ""
         self.records: dict[RunKey, Record] = {}
 
     def load(self) -> None:

@@ -53,7 +53,7 @@ class Plan:
         if rules is None and is_network(self.model, hidden):
             rules = ["backprop"]
         elif rules is None:
-            rules = {R2: REGRESSION_DEFAULTS, LOG_LOSS: ["logistic"]}.get(
+            rules = {R2: REGRESSION_DEFAULTS, LOG_LOSS: ["exact", "logistic"]}.get(
                 metric, ONE_LAYER_DEFAULTS
             )
         return methods_of(rules, self.optimizers, self.model, hidden)

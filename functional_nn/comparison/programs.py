@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from .. import diagnostics
 from ..parallel.grid import Grid, fixed_part
-from ..parallel.program import Cell
+from ..parallel.program import Cell, Fingerprint
 from ..training.loop import Job
 from . import racing
 from .requests import Request
@@ -75,15 +75,14 @@ class Programs:
 
         return [partial(compile, grid) for grid in {self.testing, self.tuning}]
 
-    def fingerprints(self, method: str) -> list[str]:
-        """These change with whatever is computed, the code of a user's rule included."""
+    def fingerprint(self, method: str) -> Fingerprint:
         cells = [
             {RATE: 1.0, name: value}
             for name, values in self._team.setups[method].space.axes.items()
             for value in values
             if not is_plain(value)
         ]
-        return self._grid({method: [{RATE: 1.0}, *cells]}, 1, diagnoses=False).fingerprints()
+        return self._grid({method: [{RATE: 1.0}, *cells]}, 1, diagnoses=False).fingerprint()
 
 
 def _first_of_each_program(cells: Sequence[Cell], most: int) -> list[Cell]:

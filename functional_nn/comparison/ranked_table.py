@@ -47,7 +47,7 @@ def other_settings(result: Result) -> str:
 
 
 def rows(results: Sequence[Result], basis: Basis) -> list[list[str]]:
-    """The headings, a row per method, and the baseline."""
+    """The headings, a row per result, and the baseline."""
     named = headings(basis)
     with_interval = list(named) if basis.metric is R2 else [basis.metric.key]
 
@@ -63,7 +63,11 @@ def rows(results: Sequence[Result], basis: Basis) -> list[list[str]]:
                 continue
             scores[key], low, high = (shown(key, score, basis) for score in (mean, *interval))
             intervals[key] = f"{low[:-1]}-{high}" if low.endswith("%") else f"{low} to {high}"
-        rate = f"{result.rate:g}{'*' * result.rate_at_edge}" if result.score is not None else ""
+        rate = (
+            f"{result.rate:g}{'*' * result.rate_at_edge}"
+            if result.score is not None and result.rate
+            else ""
+        )
         return [
             *(result.name, *in_order(scores, intervals), rate, str(result.seeds)),
             *(f"{result.diverged}/{result.runs}", f"{result.seconds:.1f} s"),

@@ -12,12 +12,12 @@ import pandas as pd
 from scipy import stats
 
 from ..data.spelling import counted
-from ..errors import InputError
+from ..errors import InputError, in_words
 from .ranked_table import aligned
 from .statistics import ALPHA, holm
-from .verdict import in_words
 
 _DIGITS = 12  # of the largest score, beyond which those that were typed alike may differ
+_MOST_EXACT = 200  # tasks
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Ranking:
     def pairs(self) -> tuple[Duel, ...]:
         names, ranks = list(itertools.combinations(self.mean_ranks.index, 2)), self.mean_ranks
         gaps = [(self._merits[a] - self._merits[b]).round(_DIGITS).to_numpy() for a, b in names]
-        p_values = holm(np.array([stats.wilcoxon(g).pvalue if g.any() else 1.0 for g in gaps]))
+        p_values = holm(np.array([_signed_rank_p(gap) for gap in gaps]))
         duels = []
         for (a, b), gap, p in zip(names, gaps, p_values.tolist(), strict=True):
             wins, ties, losses = (int(np.sum(np.sign(gap) == side)) for side in (1, 0, -1))
@@ -163,6 +163,18 @@ class Ranking:
         headings, *rows = self.rows()
         table = pd.DataFrame(rows, columns=headings).to_html(index=False)
         return f"<p>{html.escape(self.verdict)}</p>{table}"
+
+
+def _signed_rank_p(gaps: np.ndarray) -> float:
+    """Wilcoxon's, from all ways to sign the ranks. SciPy's is not exact where some gaps tie."""
+    gaps = gaps[gaps != 0]
+    if len(gaps) > _MOST_EXACT:
+        return float(stats.wilcoxon(gaps).pvalue)
+    ranks = (2 * stats.rankdata(np.abs(gaps))).astype(int)  # Doubled, as ties share half ranks.
+    chances = np.ones(1)  # of each sum of the positive ones
+    for rank in ranks:
+        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
+    return min(1.0, 2 * chances[: min(ranks[gaps > 0].sum(), ranks[gaps < 0].sum()) + 1].sum())
 
 
 def _names(axis: pd.Index) -> list[str]:

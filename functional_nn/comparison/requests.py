@@ -39,7 +39,7 @@ class Request(NamedTuple):
     def order(self, team: Team, task: Task) -> Order:
         usual, is_whole = team.setups[self.method].learner, self.is_whole(task)
         if is_whole:
-            split = task.whole_split(team.form)
+            split = task.whole_split(team.form, self.seed)
         else:
             split = task.split(team.form, self.fold, self.tuning, self.seed)
         epochs, size = (self.cell.get(n, getattr(usual, n)) for n in ("epochs", "batch_size"))

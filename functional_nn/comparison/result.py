@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from .finals import DIAGNOSTICS
 from .metrics import BALANCED, METRICS, R2, Metric, reported_with
 from .scores import Entry, Record
 from .search import RATE, choices_of, edge_of, profile, typical
-from .statistics import Sampling
+from .statistics import Sampling, excess_of
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Basis:
     repeats: int
     baselines: dict[str, float]  # by the metric's key
     deviation: float  # of a regression's tested targets
+    wild_lines: list[int] = field(default_factory=list)  # of targets that decide the scores
 
     @property
     def metric(self) -> Metric:
@@ -69,6 +70,9 @@ class Result:
     confusion: np.ndarray | None  # (true, predicted), averaged over the seeds and repeats
     predictions: np.ndarray | None  # of a regression: a sample of (true, predicted)
     diagnostics: dict[str, np.ndarray]  # each (epoch, layer)
+    r2_without_wild: float | None  # where a few targets lie far from the others
+    budget: int | None  # the settings that it was allowed
+    versions: dict[str, str]  # of the packages that it ran under
 
     @property
     def score(self) -> float | None:
@@ -76,8 +80,9 @@ class Result:
         return self.estimates[self.metric].mean
 
     @property
-    def rate(self) -> float:
-        return self.chosen[RATE]
+    def rate(self) -> float | None:
+        """None for `exact`, which takes no steps."""
+        return self.chosen.get(RATE)
 
     def _by_metric(self) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -154,22 +159,26 @@ def _balanced_by_fold(folds: Sequence[Sequence[Record]], classes: int) -> np.nda
     return recall.mean() + ((hits - recall * sizes) / sizes.mean(axis=0)).mean(axis=1)
 
 
-def samples(entry: Entry, metric: Metric, sampling: Sampling) -> np.ndarray:
-    """The scores as `Sampling` takes them."""
+def _by_split(entry: Entry, metric: Metric, sampling: Sampling) -> np.ndarray:
     folds = _by_fold(entry)
     if sampling.overlap is None:
-        scores = np.array([run.arrays[f"parts.{metric.key}"] for run in folds[0]])
-    elif metric is BALANCED:
+        return np.array([run.arrays[f"parts.{metric.key}"] for run in folds[0]])
+    if metric is BALANCED:
         return _balanced_by_fold(folds, len(sampling.class_counts))[None]
-    else:
-        means = np.array([np.array([r.scores[metric.key] for r in f], float).mean() for f in folds])
-        scores = means[None, ~np.isnan(means)]  # a fold of one class has no ROC curve
-    if metric is not R2:
-        return scores
+    means = np.array([np.array([r.scores[metric.key] for r in f], float).mean() for f in folds])
+    return means[None, ~np.isnan(means)]  # a fold of one class has no ROC curve
+
+
+def _variances(entry: Entry) -> np.ndarray:
+    """Of each split's targets, as a share of that of all."""
+    return np.concatenate([runs[0].arrays["variance"] for runs in _by_fold(entry)])
+
+
+def samples(entry: Entry, metric: Metric, sampling: Sampling) -> np.ndarray:
+    """The scores as `Sampling` takes them."""
+    scores = _by_split(entry, metric, sampling)
     # R² is a ratio: where a split's targets vary more, as much more error is no news.
-    variance = np.concatenate([runs[0].arrays["variance"] for runs in folds])
-    excess = variance / variance.mean() - 1 if variance.any() else 0
-    return scores + (1 - scores.mean()) * excess
+    return scores + (1 - scores.mean()) * excess_of(_variances(entry)) if metric is R2 else scores
 
 
 def is_ranked(entry: Entry) -> bool:
@@ -177,16 +186,26 @@ def is_ranked(entry: Entry) -> bool:
 
 
 def _estimates(entry: Entry, basis: Basis) -> dict[str, Estimate]:
-    found = {}
+    found, sampling = {}, basis.sampling
+    largest = max(run.largest_loss for run in entry.at("test"))
+
+    def estimate(scores: np.ndarray, interval: tuple[float, float]) -> Estimate:
+        by_fold = scores.mean(axis=1) if sampling.overlap is None else scores[0]
+        return Estimate(float(scores.mean()), interval, by_fold)
+
     for metric in reported_with(basis.metric):
-        scores = samples(entry, metric, basis.sampling)
-        by_fold = scores.mean(axis=1) if basis.sampling.overlap is None else scores[0]
-        interval = basis.sampling.interval(scores, metric)
-        found[metric.key] = Estimate(float(scores.mean()), interval, by_fold)
-    if basis.metric is R2:
-        mean, (low, high), by_fold = found[R2.key]  # type: ignore[misc]
-        ends = float(basis.rmse(high)), float(basis.rmse(low))
-        found["rmse"] = Estimate(float(basis.rmse(mean)), ends, basis.rmse(by_fold))
+        scores = samples(entry, metric, sampling)
+        if metric.is_share:
+            found[metric.key] = estimate(scores, sampling.share_interval(scores, metric))
+        elif metric is not R2:
+            found[metric.key] = estimate(scores, sampling.loss_interval(scores, largest))
+        else:
+            losses = 1 - _by_split(entry, metric, sampling)
+            low, high = sampling.loss_interval(losses, largest, _variances(entry))
+            found[metric.key] = estimate(scores, (1 - high, 1 - low))
+            squared = estimate(losses, sampling.loss_interval(losses, largest))
+            mean, (low, high), by_fold = (basis.rmse(1 - np.asarray(part)) for part in squared)
+            found["rmse"] = Estimate(float(mean), (float(low), float(high)), by_fold)
     if is_ranked(entry):
         return found
     return {key: Estimate(None, None, found[key].by_fold * np.nan) for key in found}
@@ -224,7 +243,9 @@ def summarise(entry: Entry, basis: Basis) -> Result:
     runs = [record for record in entry.records if record.stage != "final"]
     choices = choices_of(entry.at("test"))
     chosen = typical(choices)
-    by_rate = dict(sorted(profile(tuning or entry.at("test"), metric, RATE).items()))
+    stepped = (tuning or entry.at("test")) if RATE in chosen else []
+    by_rate = dict(sorted(profile(stepped, metric, RATE).items()))
+    tame = [fold[0].arrays["tame_squares"] for fold in folds if "tame_squares" in fold[0].arrays]
     stopped = [run.setting[RATE] for run in tuning if run.progress < 1]
     first_repeat = folds[: len(folds) // basis.repeats]
     finals = {name: a for final in entry.at("final") for name, a in final.arrays.items()}
@@ -243,13 +264,13 @@ def summarise(entry: Entry, basis: Basis) -> Result:
         importance={name: _span(profiles[name].values(), basis) for name in profiles},
         settings_tried=len({run.key.setting for run in runs if run.stage != "probe"}),
         seeds=min(map(len, folds)),
-        rate_at_edge=bool(edge_of(chosen[RATE], by_rate)),
+        rate_at_edge=RATE in chosen and bool(edge_of(chosen[RATE], by_rate)),
         diverged=sum(run.diverged for run in runs),
         runs=len(runs),
         seconds=sum(run.seconds for run in runs),
         seconds_a_run=float(np.median([run.seconds / run.progress for run in runs])),
         compile_seconds=entry.compile_seconds,
-        fold_rates=np.array([choice[RATE] for choice in choices]),
+        fold_rates=np.array([choice[RATE] for choice in choices if RATE in choice]),
         rates=np.array(list(by_rate)),
         score_by_rate=np.array(list(by_rate.values())),
         stopped_early=np.isin(list(by_rate), stopped),
@@ -261,4 +282,7 @@ def summarise(entry: Entry, basis: Basis) -> Result:
             else None
         ),
         diagnostics={name: finals[name] for name in DIAGNOSTICS if name in finals},
+        r2_without_wild=float(1 - np.divide(*np.sum(tame, axis=0))) if tame else None,
+        budget=entry.budget or None,
+        versions=entry.versions,
     )

@@ -5,17 +5,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data import Dataset, dependence
+from ..data.dependence import Neighbours
+from ..data.encoding import DateColumn
+from ..data.options import remedy
 from ..errors import InputError, unknown
 from .folds import Blocks, Custom, Forward, Shuffled
 
 KINDS = ("shuffled", "groups", "blocks", "forward")
 _LEAST_STRETCHES = 10
+_MOST_UNLEARNED = 0.1  # Of the tested rows, that may be of a class which no earlier row has.
 
 
 class Scheme(NamedTuple):
     kind: str
     cutter: Shuffled
     reason: str  # goes on from "5 x 5 folds"
+    scope: str  # the sentences that say what the scores are for
     stretch: float = 1  # how many neighbouring rows tell as much as one independent row
 
     def units_in(self, rows: np.ndarray) -> float:
@@ -43,45 +48,97 @@ def labels_of(y: np.ndarray, is_regression: bool) -> np.ndarray:
 
 
 def choose_scheme(data: Dataset, split: Any) -> Scheme:
-    """The scheme that was asked for, or else by groups, in blocks or shuffled, in that order."""
+    """The scheme that was asked for, or else by groups, by time, in blocks or shuffled."""
     kind, rows = split_kind(split), np.arange(len(data.y))
     known = len(rows) - data.test_rows
     labels = labels_of(data.y, data.task == "regression")
     if kind == "shuffled":
-        return Scheme(kind, Shuffled(labels, rows), "of single shuffled rows, as asked")
+        scope = f"The score is for more rows like these{_of_known(data)}."
+        return Scheme(kind, Shuffled(labels, rows), "of single shuffled rows, as asked", scope)
     if kind == "custom":
         usual = choose_scheme(data, None)
         arguments = data.x, data.y, data.groups
         cutter = Custom(labels, usual.cutter.unit, split, arguments, usual.cutter)
-        return Scheme(kind, cutter, f"by {type(split).__name__}, as asked", usual.stretch)
+        scope = "The score is for rows such as your splitter holds out."
+        return Scheme(kind, cutter, f"by {type(split).__name__}, as asked", scope, usual.stretch)
 
     copies = dependence.copies(data.x, data.y)
     unit, counted = (rows, "") if copies is None else (copies, _count_copies(copies[:known]))
     if data.groups is not None and kind in ("", "groups"):
         unit = data.groups if copies is None else _joined(data.groups, copies)
-        return Scheme("groups", Shuffled(labels, unit), _about_groups(data) + counted)
+        reason = _about_groups(data) + counted
+        return Scheme("groups", Shuffled(labels, unit), reason, _for_new_groups(data))
     if kind == "groups":
         raise InputError(
             f"No column of {data.source} was found to name groups. Name one with --groups COL "
             "(groups= in Python)."
         )
     serial = dependence.is_serial(data.training_part())
-    if not (kind or serial):
-        reason = "of shuffled rows, as no column names groups and neighbours are not alike"
-        return Scheme("shuffled", Shuffled(labels, unit), reason + counted)
+    if kind or serial or data.entity_column:
+        scheme = _in_order(data, kind, serial, labels, unit)
+        return scheme._replace(reason=scheme.reason + counted)
+    reason = "of shuffled rows, as no column names groups and neighbours are not alike"
+    scope = "The score is for new rows like these."
+    if any(isinstance(c, DateColumn) and c.name == data.time_column for c in data.encoding.columns):
+        scope += f" For later ones by {data.time_column!r}, pass {remedy('split', 'forward')}."
+    return Scheme("shuffled", Shuffled(labels, unit), reason + counted, scope)
 
-    by_time = data.times is not None and (kind == "forward" or not serial or serial.column)
-    place = np.argsort(dependence.time_order(data)[0]) if by_time else rows
-    order = f"the order of {data.time_column!r}" if by_time else "the file's order"
+
+def _in_order(
+    data: Dataset, kind: str, serial: Neighbours | None, labels: np.ndarray, unit: np.ndarray
+) -> Scheme:
+    """Forward or in blocks. For a dated series, new data are later data."""
+    is_panel = data.entity_column is not None
+    times = data.times if kind == "forward" or is_panel or not serial or serial.column else None
+    place = np.arange(len(labels)) if times is None else np.unique(times, return_inverse=True)[1]
+    order = "the file's order" if times is None else f"the order of {data.time_column!r}"
     alike = min(max(serial.autocorrelation, 0), 0.999) if serial else 0
     stretch = (1 + alike) / (1 - alike)
-    if kind == "forward":
-        reason = f"in {order}, each after all that it was trained on, as asked"
-        return Scheme(kind, Forward(labels, unit, place), reason + counted, stretch)
-    reason = (
-        f"in blocks of {order}, {'as asked' if kind else 'because neighbouring rows are alike'}"
+    why = (
+        f"it and {data.entity_column!r} name each row"
+        if is_panel
+        else "neighbouring rows are alike"
     )
-    return Scheme("blocks", Blocks(labels, unit, place), reason + counted, stretch)
+    why = "as asked" if kind else f"because {why}"
+    forward = Forward(labels, unit, place)
+    if kind == "forward" or (not kind and times is not None and _can_learn_ahead(forward, data)):
+        scope = f"The score is for the stretch that comes next in {order}{_of_known(data)}."
+        if is_panel:
+            scope += f" For new ones, pass {remedy('groups', str(data.entity_column))}."
+        elif not kind:
+            scope += f" For gaps within it, pass {remedy('split', 'blocks')}."
+        reason = f"in {order}, each after all that it was trained on, {why}"
+        return Scheme("forward", forward, reason, scope, stretch)
+    scope = f"The score is for other stretches like these{_of_known(data)}."
+    if not kind and times is None:
+        scope += f" If the order of the rows means nothing, pass {remedy('split', 'shuffled')}."
+    return Scheme(
+        "blocks", Blocks(labels, unit, place), f"in blocks of {order}, {why}", scope, stretch
+    )
+
+
+def _can_learn_ahead(forward: Forward, data: Dataset) -> bool:
+    """Not if the classes were collected one after another, or there are few times."""
+    known, labels = np.arange(len(data.y) - data.test_rows), forward.labels
+    cuts = forward.cuts(known, 5, np.random.default_rng(0))
+    unlearned = [np.mean(~np.isin(labels[test], labels[before])) for before, test in cuts]
+    return len(cuts) >= 4 and bool(np.mean(unlearned) <= _MOST_UNLEARNED)
+
+
+def _of_known(data: Dataset) -> str:
+    column = data.group_column or data.entity_column
+    return f", with known values of {column!r}" if column else ""
+
+
+def _for_new_groups(data: Dataset) -> str:
+    if (column := data.group_column) is None:
+        return "The score is for new groups."
+    named, rows, option = "values", "more rows", remedy("categorical", column)
+    if data.entity_column:
+        rows, option = f"later rows by {data.time_column!r}", remedy("split", "forward")
+    elif data.group_names and data.group_names.by_stem:
+        named, option = "stems", remedy("split", "shuffled")
+    return f"The score is for new {named} of {column!r}. For {rows} of known ones, pass {option}."
 
 
 def _count_copies(copies: np.ndarray) -> str:

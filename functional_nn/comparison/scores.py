@@ -41,6 +41,7 @@ class Record:
     scores: dict[str, float | None] = field(default_factory=dict)
     row_error: float = 0.0  # the standard error of the ranking's score, were the rows independent
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    largest_loss: float = 0.0  # of a tested row, where the ranking's metric is a mean of losses
     progress: float = 1.0  # the share of its epochs that it had; less if it lost a race
 
     @cached_property
@@ -56,9 +57,12 @@ class Entry:
     rule: str
     optimizer: str
     update: str
-    identity: str  # a digest of what it computes, where results are saved
+    identity: str  # a digest of how it trains, where results are saved
     compile_seconds: float
     records: list[Record]
+    start: str  # likewise of its starting weights, if its names do not say them
+    budget: int  # the settings that it was allowed; 0 for exact, which has its own
+    versions: dict[str, str]  # of the packages that it ran under
 
     def at(self, stage: Stage) -> list[Record]:
         return [record for record in self.records if record.stage == stage]

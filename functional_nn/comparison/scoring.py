@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,29 +11,50 @@ from ..training.loop import Outcome
 from .metrics import ACCURACY, BALANCED, R2, Metric, reported_with
 from .task import Task
 
-Scores = tuple[dict[str, float | None], float, dict[str, np.ndarray]]
-
 _BLOWN_UP = 100  # In deviations of the target. Only a model on its way to overflowing answers so.
 _MOST_PREDICTIONS = 2000  # Of a regression, for its figure.
 
 
-class Scorer:
-    """`parts` number the test rows of a lone fold."""
+class Scores(NamedTuple):
+    """The fields of a `Record` that come from a run's answers."""
 
-    def __init__(self, task: Task, tested: np.ndarray, parts: np.ndarray | None = None) -> None:
+    scores: dict[str, float | None]
+    row_error: float
+    arrays: dict[str, np.ndarray]
+    largest_loss: float = 0.0
+
+
+class Scorer:
+    """`parts` number the test rows of a lone fold, and `wild` are rows to score without as well.
+
+    If each fold `is_ahead` of its training rows, R² is against the variance within the folds:
+    that between them would flatter a model which only knows roughly where a series has got to.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        tested: np.ndarray,
+        parts: np.ndarray | None = None,
+        wild: np.ndarray | None = None,
+        is_ahead: bool = False,
+    ) -> None:
         self._task, self._tested, self._parts = task, tested, parts
+        self._wild, self._is_ahead = wild, is_ahead
+
+    def _centred(self, rows: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """A fold's targets, less the mean that R² sets them against. `among` are all tested."""
+        return self._task.y[rows] - self._task.y[rows if self._is_ahead else among].mean()
 
     @cached_property
     def deviation(self) -> float:
         """Of a regression's tested targets, the unit in which R² measures errors."""
         if self._task.metric is not R2:
             return 1.0
-        targets, whole = self._task.y[self._tested], self._task.targets.whole
-        return float((np.std(whole.apply(targets[:, None])) or 1) * whole.scale[0])
-
-    @cached_property
-    def _tested_mean(self) -> float:
-        return float(self._task.y[self._tested].mean())
+        tests = [fold.test for fold in self._task.folds] if self._is_ahead else [self._tested]
+        centred = np.concatenate([self._centred(rows, self._tested) for rows in tests])
+        scale = self._task.targets.whole.scale[0]  # in which no square overflows
+        return float((np.sqrt(np.mean((centred / scale) ** 2)) or 1) * scale)
 
     def _constant(self, training: np.ndarray, rows: int) -> np.ndarray:
         """The best answer that ignores the features."""
@@ -56,26 +78,32 @@ class Scorer:
         return metric.row_values(answers, y)
 
     def baselines(self) -> dict[str, float]:
-        answers = self._constant(self._task.known, len(self._tested))
+        task = self._task
+        cuts = [fold[:2] for fold in task.folds] if self._is_ahead else [(task.known, self._tested)]
+        answers = np.concatenate([self._constant(known, len(rows)) for known, rows in cuts])
+        tested = np.concatenate([rows for _, rows in cuts])
         return {
-            metric.key: float(self._row_values(metric, answers, self._tested).mean())
-            for metric in reported_with(self._task.metric)
+            metric.key: float(self._row_values(metric, answers, tested).mean())
+            for metric in reported_with(task.metric)
         }
 
-    def _answers(self, run: Outcome, fold: int, tuning: int | None) -> np.ndarray:
-        """Scores, or values in the target's units."""
-        answers = run.held_out_scores[: len(self._task.cut(fold, tuning)[1])]
-        answers = np.nan_to_num(answers[:, : self._task.classes or 1]).astype(float)
+    def in_units(self, outputs: np.ndarray, fold: int, tuning: int | None) -> np.ndarray:
+        """A model's outputs for the held-out rows as scores, or values in the target's units."""
+        answers = outputs[: len(self._task.cut(fold, tuning)[1]), : self._task.classes or 1]
+        answers = np.nan_to_num(answers).astype(float)
         if self._task.metric is not R2:
             return answers
         scaling = self._task.target_scaling(fold, tuning)
         return answers * scaling.scale + scaling.mean
 
-    def _curve(self, run: Outcome, fold: int, tuning: int | None) -> np.ndarray:
+    @property
+    def _curve_metric(self) -> Metric:
+        return self._task.metric if self._task.metric in (BALANCED, R2) else ACCURACY
+
+    def curve(self, run: Outcome, fold: int, tuning: int | None) -> np.ndarray:
         """R² after each epoch; for classes the accuracy, balanced if that is the metric."""
-        metric = self._task.metric
-        if metric is not R2:
-            return run.history[f"validation_{(metric if metric is BALANCED else ACCURACY).key}"]
+        if self._task.metric is not R2:
+            return run.history[f"validation_{self._curve_metric.key}"]
         scale = self._task.target_scaling(fold, tuning).scale / self._unit(tuning)
         return 1 - run.history["validation_squared_error"].astype(float) * scale**2
 
@@ -85,14 +113,14 @@ class Scorer:
         limit = _BLOWN_UP if self._task.metric is R2 else math.inf
         return bool(run.diverged or 2 * np.count_nonzero(sizes < limit) <= sizes.size)
 
-    def validation(self, run: Outcome, fold: int, tuning: int, epochs: int) -> Scores:
-        """The late epochs are averaged, since one epoch's score is mostly luck at a high rate."""
+    def validation(
+        self, answers: np.ndarray, late: np.ndarray | None, fold: int, tuning: int
+    ) -> Scores:
+        """The score is the mean of the `late` part of a curve, if that is of the same metric."""
         metric, rows = self._task.metric, self._task.cut(fold, tuning)[1]
-        values = self._row_values(metric, self._answers(run, fold, tuning), rows, tuning)
-        score = values.mean()
-        if metric in (ACCURACY, BALANCED, R2):  # which have curves
-            score = self._curve(run, fold, tuning)[-math.ceil(epochs / 4) :].mean()
-        return {metric.key: _finite(score)}, _row_error(values), {}
+        values = self._row_values(metric, answers, rows, tuning)
+        score = (values if late is None or metric is not self._curve_metric else late).mean()
+        return Scores({metric.key: _finite(score)}, _row_error(values), {})
 
     def _by_part(self, values: np.ndarray) -> np.ndarray:
         """Values that vary as the parts' means do, and whose mean is that of all rows."""
@@ -101,30 +129,46 @@ class Scorer:
         )
         return values.mean() + sums * len(sums) / len(values)
 
-    def test(self, run: Outcome, fold: int, diverged: bool) -> Scores:
-        """A run that diverged leaves its user with the baseline's answers, so it scores those."""
+    def test(self, answers: np.ndarray | None, curve: np.ndarray | None, fold: int) -> Scores:
+        """A run that diverged has no answers. It leaves its user with the baseline's."""
         task, (training, rows) = self._task, self._task.cut(fold, None)
-        answers = self._constant(training, len(rows))
-        arrays = {}
-        if not diverged:
-            answers = self._answers(run, fold, None)
-            arrays["curve"] = self._curve(run, fold, None).astype(np.float32)
-        scores, errors = {}, {}
-        for metric in reported_with(task.metric):
-            values = self._row_values(metric, answers, rows)
-            scores[metric.key] = _finite(values.mean())
-            errors[metric] = _row_error(values)
-            if self._parts is not None:
-                arrays[f"parts.{metric.key}"] = self._by_part(values)
-        if task.metric is R2:
-            spread = ((task.y[rows] - self._tested_mean) / self.deviation) ** 2
-            arrays["variance"] = self._by_part(spread)
-            shown = slice(None, None, math.ceil(len(self._tested) / _MOST_PREDICTIONS))
-            arrays["predictions"] = np.column_stack([task.y[rows], answers])[shown]
-        else:
-            pairs = task.y[rows].astype(np.int64) * task.classes + decide(answers)
-            arrays["confusion"] = np.column_stack(np.unique(pairs, return_counts=True))
-        return scores, errors[task.metric], arrays
+        is_sound = answers is not None
+        answers = self._constant(training, len(rows)) if answers is None else answers
+        values = {m: self._row_values(m, answers, rows) for m in reported_with(task.metric)}
+        arrays = (
+            self._of_amounts(answers, rows)
+            if task.metric is R2
+            else self._of_classes(answers, rows)
+        )
+        if is_sound:
+            ends = [values[self._curve_metric].mean()]
+            arrays["curve"] = np.asarray(ends if curve is None else curve, np.float32)
+        if self._parts is not None:
+            arrays |= {f"parts.{metric.key}": self._by_part(values[metric]) for metric in values}
+        ranking = values[task.metric]
+        losses = 1 - ranking if task.metric is R2 else ranking * (not task.metric.is_share)
+        scores = {metric.key: _finite(values[metric].mean()) for metric in values}
+        return Scores(scores, _row_error(ranking), arrays, _finite(losses.max()) or 0.0)
+
+    def _of_classes(self, answers: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
+        pairs = self._task.y[rows].astype(np.int64) * self._task.classes + decide(answers)
+        return {"confusion": np.column_stack(np.unique(pairs, return_counts=True))}
+
+    def _of_amounts(self, answers: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
+        y, shown = self._task.y, slice(None, None, math.ceil(len(self._tested) / _MOST_PREDICTIONS))
+        arrays = {
+            "variance": self._by_part((self._centred(rows, self._tested) / self.deviation) ** 2),
+            "predictions": np.column_stack([y[rows], answers])[shown],
+        }
+        if (
+            self._wild is not None
+            and len(self._wild)
+            and (tame := ~np.isin(rows, self._wild)).any()
+        ):
+            spread = self._centred(rows[tame], np.setdiff1d(self._tested, self._wild))
+            both = np.array([answers[tame, 0] - y[rows[tame]], spread]) / self.deviation
+            arrays["tame_squares"] = np.sum(both**2, axis=1)
+        return arrays
 
 
 def _row_error(values: np.ndarray) -> float:

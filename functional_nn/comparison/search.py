@@ -12,8 +12,8 @@ from ..parallel.sweeping import cells_of
 from .metrics import Metric
 from .scores import Record, setting_key
 
-RATE = "learning_rate"
-_TIE = 0.25  # standard errors
+RATE, PENALTY = "learning_rate", "penalty"
+TIE = 0.25  # standard errors
 _NEW_RATES = 4  # in each extension of a grid
 _POINTS_A_CELL = 16  # drawn, since several may fall in one
 
@@ -113,7 +113,7 @@ def preferences(records: Sequence[Record], metric: Metric) -> list[dict[str, Any
     ranked = []
     while left:
         best = max(left, key=left.__getitem__)
-        least = left[best][0], left[best][1] - _TIE * runs[best].row_error - 1e-12
+        least = left[best][0], left[best][1] - TIE * runs[best].row_error - 1e-12
         tied = [runs[key].setting for key in left if left[key] >= least]
         tied.sort(key=lambda setting: setting[RATE])
         ranked += [*tied[len(tied) // 2 :: -1], *tied[len(tied) // 2 + 1 :]]
@@ -122,11 +122,12 @@ def preferences(records: Sequence[Record], metric: Metric) -> list[dict[str, Any
 
 
 def typical(settings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Of the folds' choices: the commonest other settings, at their median rate."""
-    others = [setting_key({**setting, RATE: None}) for setting in settings]
+    """Of the folds' choices: the commonest other settings, at their median rate or penalty."""
+    name = RATE if RATE in settings[0] else PENALTY
+    others = [setting_key({**setting, name: None}) for setting in settings]
     commonest = Counter(others).most_common(1)[0][0]
     alike = [s for s, key in zip(settings, others, strict=True) if key == commonest]
-    return dict(sorted(alike, key=lambda setting: setting[RATE])[(len(alike) - 1) // 2])
+    return dict(sorted(alike, key=lambda setting: setting[name])[(len(alike) - 1) // 2])
 
 
 def choices_of(tests: Sequence[Record]) -> list[dict[str, Any]]:

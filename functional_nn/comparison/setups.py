@@ -30,7 +30,7 @@ from .settings import Settings
 from .task import Form, Task
 from .tuning import Axis, require_takers, space_of
 
-_MOST_WEIGHTS = 50_000_000
+MOST_WEIGHTS = 50_000_000
 _MOST_BUDGET = 32
 # An epoch of a full-batch optimizer is one step.
 _LEAST_FULL_BATCH_EPOCHS = 100
@@ -68,9 +68,9 @@ def setups_for(
     setups = []
     for method, learner in learners:
         form, weights = _form(method, learner.objective.model, task)
-        if weights > _MOST_WEIGHTS:
+        if weights > MOST_WEIGHTS:
             raise InputError(
-                f"The model would have {weights:,} weights, and the limit is {_MOST_WEIGHTS:,}. "
+                f"The model would have {weights:,} weights, and the limit is {MOST_WEIGHTS:,}. "
                 "Use narrower layers."
             )
         space = space_of(method, learner, tune, settings.learning_rates)
@@ -91,7 +91,7 @@ def setups_for(
 def budget_for(setups: Sequence[Setup], settings: Settings) -> int:
     """How many settings each method may try: as many as the largest grid has, within a limit."""
     listed = max(len(settings.learning_rates or ()), _MOST_BUDGET)
-    return settings.budget or min(listed, max(setup.space.size for setup in setups))
+    return settings.budget or min(listed, max((setup.space.size for setup in setups), default=1))
 
 
 def _learner(method: Method, task: Task, settings: Settings) -> Learner:

@@ -2,16 +2,21 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-from .metrics import BALANCED, R2, ROC_AUC, Metric
+from .metrics import BALANCED, ROC_AUC, Metric
 
 ALPHA = 0.05
+# These three are from simulation, and docs/statistics.md has the coverage that they give.
+_BETWEEN_FOLDS = 1.1  # Folds' scores are not quite independent.
+_OF_A_RATIO = 1.3  # R² also varies with the targets' own variance.
+_TAIL = 40
+_LEAST_SHARE = 1e-3  # A stretch that is nearly constant must not decide an interval.
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,9 @@ class Sampling:
     rows: int  # that are tested
     units: float  # the independent ones among them
     class_counts: list[int]  # of those rows
-    widening: float = 1  # of the variance of a pair's gap
+    widening: float = 1  # of a variance, where few units are dealt into folds
+    split: str = ""  # its kind
+    gain: float = 0  # the share of its loss that a model may shed by training on all rows
 
     def spread(self, scores: np.ndarray) -> Spread:
         seeds, splits = scores.shape
@@ -75,18 +82,60 @@ class Sampling:
         rows = len(counts) ** 2 / float(np.sum(1 / counts)) if by_class else self.rows
         return rows, max(1, self.units * rows / self.rows)
 
-    def interval(self, scores: np.ndarray, metric: Metric) -> tuple[float, float]:
-        """The 95% interval of the mean, on a scale where it cannot leave what is possible."""
-        mean, half = float(scores.mean()), self.spread(scores).half_width
-        if metric.is_share:
-            return self._share_interval(min(max(mean, 0), 1), half, *self.worth(metric))
-        loss = 1 - mean if metric is R2 else mean
-        factor = math.exp(min(half / loss, 50)) if loss > 0 else 1
-        low, high = loss / factor, loss * factor
-        return (1 - high, 1 - low) if metric is R2 else (low, high)
+    def _half_width(self, scores: np.ndarray) -> float:
+        """For the score of the kept model on new data, which varies less than a pair's gap."""
+        spread, folds = self.spread(scores), scores.shape[1]
+        deviation = math.sqrt(_variance(scores.mean(axis=0)))
+        if self._is_ahead:  # The next stretch is one more like the folds, and not their mean.
+            spread = spread._replace(error=deviation * math.sqrt(1 + 1 / folds))
+        elif self.overlap is not None and self.split in ("shuffled", "groups"):
+            # The folds of one repeat test each row once, and further repeats add no rows.
+            share = _BETWEEN_FOLDS * self.widening * self.overlap / (1 + self.overlap)
+            spread = spread._replace(error=deviation * math.sqrt(share))
+        return spread.half_width
+
+    @property
+    def _is_ahead(self) -> bool:
+        return self.split == "forward" and self.overlap is not None
+
+    def share_interval(self, scores: np.ndarray, metric: Metric) -> tuple[float, float]:
+        """The 95% interval of a score between 0 and 1."""
+        mean, stretches = min(max(float(scores.mean()), 0), 1), scores.shape[1] ** self._is_ahead
+        rows, units = (max(1, count / stretches) for count in self.worth(metric))
+        low, high = self._wilson(mean, self._half_width(scores), rows, units)
+        return low, high + self.gain * (1 - high)
+
+    def loss_interval(
+        self, losses: np.ndarray, largest: float, variances: np.ndarray | None = None
+    ) -> tuple[float, float]:
+        """The 95% interval of a mean loss; with each split's `variances`, of its ratio to them.
+
+        It is on the logarithm, so that it stays possible. Losses are skewed: the more the `largest`
+        row's makes up of them all, the further beyond it lie those that these rows have missed.
+        """
+        loss, widened = float(losses.mean()), 1.0
+        if loss <= 0:
+            return loss, loss
+        share = min(1.0, largest / (loss * self.rows))
+        unseen = share * (1 + _TAIL * share)
+        if variances is not None:  # A row that no model foresees adds to the variance too.
+            unseen = (1 + unseen) / (1 + unseen * min(loss, 1)) - 1
+        if self._is_ahead:
+            ratios = losses if variances is None else losses / np.maximum(variances, _LEAST_SHARE)
+            logarithms, unseen = np.log(np.maximum(ratios, _LEAST_SHARE * loss)), 0
+            centre, half = math.exp(logarithms.mean()), self._half_width(logarithms)
+        else:
+            if variances is not None:
+                losses = losses - loss * excess_of(variances)
+                widened = math.sqrt(_OF_A_RATIO) if self.split in ("shuffled", "groups") else 1
+            centre, half = loss, widened * self._half_width(losses) / loss
+        factor = math.exp(min(half, 50))
+        return min(loss, centre / factor * (1 - self.gain)), max(
+            loss, centre * factor * (1 + unseen)
+        )
 
     @staticmethod
-    def _share_interval(mean: float, half: float, rows: float, units: float) -> tuple[float, float]:
+    def _wilson(mean: float, half: float, rows: float, units: float) -> tuple[float, float]:
         """Wilson's, for as many independent answers as would vary so much (Korn and Graubard).
 
         The fewer units' worth of mistakes there are, the less their spread says. So it is drawn
@@ -115,9 +164,14 @@ class Sampling:
             spread = spread._replace(error=math.sqrt(max(abs(mean) * units, 1)) / units)
         return mean, spread.half_width, 2 * float(stdtr(spread.freedom, -abs(mean) / spread.error))
 
-    def pairs(self, scores: Mapping[str, np.ndarray], metric: Metric) -> list[Pair]:
-        """Every pair of methods, in the order given, from their scores on the same splits."""
-        names = list(itertools.combinations(scores, 2))
+    def pairs(
+        self,
+        scores: Mapping[str, np.ndarray],
+        metric: Metric,
+        names: Sequence[tuple[str, str]] | None = None,
+    ) -> list[Pair]:
+        """From methods' scores on the same splits. By default every pair, in the order given."""
+        names = list(itertools.combinations(scores, 2)) if names is None else names
         gaps = [self._gap(scores[a], scores[b], metric) for a, b in names]
         corrected = holm(np.array([p for _, _, p in gaps])).tolist()
         most = 1 if metric.is_share else math.inf
@@ -125,6 +179,11 @@ class Sampling:
             Pair(a, b, mean, (max(-most, mean - half), min(most, mean + half)), p, p < ALPHA)
             for (a, b), (mean, half, _), p in zip(names, gaps, corrected, strict=True)
         ]
+
+
+def excess_of(variances: np.ndarray) -> np.ndarray:
+    """How far each split's variance lies above their mean, as a share of it."""
+    return variances / variances.mean() - 1 if variances.any() else variances
 
 
 def _variance(values: np.ndarray) -> float:

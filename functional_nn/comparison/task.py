@@ -121,6 +121,7 @@ class Task:
         # Runs share their batches only where they have the very same split.
         self.split, self.whole_split = cache(self._seeded), cache(self._whole_split)
         self._split = cache(self._unseeded)
+        self.input_scaling = cache(self._input_scaling)
         self.target_scaling = cache(self._target_scaling)
 
     def rounded(self, form: Form, widens: bool) -> Form:
@@ -157,6 +158,9 @@ class Task:
         """A fold's training and test rows, or one of its cuts for tuning."""
         return self.folds[fold][:2] if tuning is None else self.folds[fold].tuning[tuning]
 
+    def _input_scaling(self, fold: int, tuning: int | None) -> Scaling:
+        return self.inputs.scaling_of(self.cut(fold, tuning)[0])
+
     def _target_scaling(self, fold: int, tuning: int | None) -> Scaling:
         return self.targets.scaling_of(self.cut(fold, tuning)[0])
 
@@ -167,7 +171,7 @@ class Task:
 
     def _unseeded(self, form: Form, fold: int, tuning: int | None) -> Split:
         training, held_out = self._padded(form, self.cut(fold, tuning))
-        inputs = None if form.as_ids else self.inputs.scaling_of(training.real)
+        inputs = None if form.as_ids else self.input_scaling(fold, tuning)
         targets = self.target_scaling(fold, tuning) if self.metric is R2 else None
         return self._scaled(form, Split(None, training, held_out), inputs, targets)
 
@@ -182,14 +186,20 @@ class Task:
         """Whether a test run learns from all known rows, and so is a model to keep."""
         return len(self.folds) == 1 and np.array_equal(self.folds[0].training, self.known)
 
-    def _whole_split(self, form: Form) -> Split:
+    def _whole_split(self, form: Form, seed: int) -> Split:
         """All known rows to learn from."""
         if self.tests_whole_runs:
-            return self.split(form, 0, None, 0)
+            return self.split(form, 0, None, seed)
         training, nothing = self._padded(form, self._cuts[0])
         inputs = None if form.as_ids else self.inputs.whole
         targets = self.targets.whole if self.metric is R2 else None
-        return self._scaled(form, Split(np.uint32(self._seed), training, nothing), inputs, targets)
+        drawn = np.uint32((self._seed + seed) % 2**32)
+        return self._scaled(form, Split(drawn, training, nothing), inputs, targets)
+
+    def class_weights(self, rows: np.ndarray) -> np.ndarray:
+        """These make each class of the rows weigh the same."""
+        counts = np.bincount(self.y[rows], minlength=self.classes)
+        return counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
 
     def _scaled(
         self, form: Form, split: Split, inputs: Scaling | None, targets: Scaling | None
@@ -200,7 +210,6 @@ class Task:
         if targets is not None:
             split = split._replace(target_scaling=self.targets.rescaling(targets))
         if self.metric is BALANCED:
-            counts = np.bincount(self.y[split.training.real], minlength=self.classes)
-            weights = counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+            weights = self.class_weights(split.training.real)
             split = split._replace(class_weights=weights.astype(float_type()))
         return split

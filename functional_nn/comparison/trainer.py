@@ -4,6 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -18,7 +19,7 @@ from .pieces import Pieces
 from .programs import Programs
 from .requests import Request
 from .scores import Record, RunKey
-from .scoring import Scorer
+from .scoring import Scorer, Scores
 from .settings import Settings
 from .task import Task
 from .teams import Team
@@ -47,9 +48,9 @@ class Trainer:
         self.programs = Programs(team, task, *counts, self._diagnoses)
         self.pieces = {name: Pieces() for name in team.setups}
 
-    def final(self, method: str, cell: Any) -> Request:
-        """There is one split and one seed, so the seed's place says whether it is diagnosed."""
-        return Request(method, "final", 0, int(self._diagnoses), cell)
+    def final(self, method: str, cell: Any, seed: int) -> Request:
+        """There is one split, so the split's place says whether it is diagnosed."""
+        return Request(method, "final", int(self._diagnoses), seed, cell)
 
     def key(self, request: Request) -> RunKey:
         setting = self.team.setups[request.method].space.key(request.cell)
@@ -107,26 +108,32 @@ class Trainer:
         filmed = film(grid, orders, learners, advance, self._frames)
         seconds = (time.perf_counter() - began) / len(filmed)
         for request, (run, trajectory) in zip(piece, filmed, strict=True):
-            final, arrays = self.final(request.method, request.cell), finals.packed(run, trajectory)
-            test = self._scored(request, run, seconds) if self.task.tests_whole_runs else None
+            final = self.final(request.method, request.cell, request.seed)
+            arrays, test = finals.packed(run, trajectory), None
+            if self.task.tests_whole_runs:
+                test = self._scored(request._replace(fold=0), run, seconds)
             # Its answers for test rows show a model that has blown up, but is still finite.
             diverged = test.diverged if test else bool(run.diverged)
-            yield request.method, self._record(final, diverged, 0, {}, 0, arrays)
+            yield request.method, self._record(final, diverged, 0, Scores({}, 0, arrays))
             if test and request.stage == "test":
                 yield request.method, test
 
     def _scored(self, request: Request, run: Outcome, seconds: float) -> Record:
-        diverged = self._scorer.has_diverged(run, request.fold, request.tuning)
+        scorer, cut = self._scorer, (request.fold, request.tuning)
+        if scorer.has_diverged(run, *cut):
+            unscored = Scores({self.task.metric.key: None}, 0, {})
+            scores = scorer.test(None, None, request.fold) if cut[1] is None else unscored
+            return self._record(request, True, seconds, scores)
+        answers, curve = scorer.in_units(run.held_out_scores, *cut), scorer.curve(run, *cut)
         if request.tuning is None:
-            scores = self._scorer.test(run, request.fold, diverged)
-        elif diverged:
-            scores = {self.task.metric.key: None}, 0.0, {}
-        else:
-            epochs = request.cell.get("epochs", self.team.lead.learner.epochs)
-            trained = racing.epochs_by(request.progress, epochs)
-            scores = self._scorer.validation(run, request.fold, request.tuning, trained)
-        return self._record(request, diverged, seconds, *scores)
+            return self._record(request, False, seconds, scorer.test(answers, curve, request.fold))
+        epochs = request.cell.get("epochs", self.team.lead.learner.epochs)
+        # The late epochs are averaged, since one epoch's score is mostly luck at a high rate.
+        late = curve[-math.ceil(racing.epochs_by(request.progress, epochs) / 4) :]
+        scores = scorer.validation(answers, late, request.fold, request.tuning)
+        return self._record(request, False, seconds, scores)
 
-    def _record(self, request: Request, *results: Any) -> Record:
+    def _record(self, request: Request, diverged: bool, seconds: float, scores: Scores) -> Record:
         setting = self.team.setups[request.method].space.described(request.cell)
-        return Record(*request.split, setting, *results, progress=request.progress)  # type: ignore[misc]
+        record = Record(request.stage, request.fold, request.seed, setting, diverged, seconds)
+        return replace(record, progress=request.progress, **scores._asdict())

@@ -4,13 +4,14 @@ import ast
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..errors import InputError, unknown
+from ..errors import InputError, is_amount, unknown
 from ..parallel.sweeping import axes_of
 from ..rules.rule import as_rule
 from ..training.learner import Learner
 from ..training.overrides import settings_of
+from .listing import listed
 from .method import Method
-from .search import RATE, Space
+from .search import PENALTY, RATE, Space
 from .settings import grid_of
 
 ALL = "all"
@@ -65,12 +66,29 @@ def _applies(axis: Axis, method: Method, learner: Learner) -> bool:
 def require_takers(shared: Sequence[Axis], learners: Sequence[tuple[Method, Learner]]) -> None:
     """Refuse what no method would tune."""
     for axis in shared:
-        if any(_applies(axis, *pair) for pair in learners):
+        if axis[:2] == ("", ALL) or any(_applies(axis, *pair) for pair in learners):
             continue
         if axis.method:
             raise unknown("method", axis.method, (method.name for method, _ in learners))
         known = {name: None for _, learner in learners for name in settings_of(learner)}
         raise unknown("setting", axis.setting, known)
+
+
+def penalties_of(method: Method, shared: Sequence[Axis]) -> tuple[float, ...]:
+    """Those that `exact` tries."""
+    asked = [axis for axis in shared if is_for_exact(axis, method)] + axes_in(method.tune)
+    for axis in asked:
+        if axis.setting not in (PENALTY, ALL):
+            raise unknown("setting of exact", axis.setting, [PENALTY])
+    given = [listed(axis.values) for axis in asked if axis.setting == PENALTY]
+    penalties = given[-1] if given else method.named_optimizer.rates
+    if not penalties or not all(is_amount(penalty) and penalty > 0 for penalty in penalties):
+        raise InputError(f"Penalties must be finite numbers above 0, not {penalties!r}.")
+    return tuple(sorted(set(map(float, penalties))))
+
+
+def is_for_exact(axis: Axis, method: Method) -> bool:
+    return axis.method == method.name if axis.method else axis.setting == PENALTY
 
 
 def space_of(
@@ -84,7 +102,7 @@ def space_of(
     if any(axis.setting == ALL for axis in asked):
         owners = {"rule": as_rule(method.rule).tunable, "optimizer": optimizer.tunable}
         given = {f"{o}.{name}": v for o in owners for name, v in owners[o].items()} | given
-    listed = given.pop(RATE, rates)
-    is_open = listed is None and not optimizer.full_batch
-    grid = optimizer.rates if listed is None or optimizer.full_batch else grid_of(listed)
+    own = given.pop(RATE, rates)
+    is_open = own is None and not optimizer.full_batch
+    grid = optimizer.rates if own is None or optimizer.full_batch else grid_of(own)
     return Space({RATE: list(grid), **axes_of(learner, given)}, is_open)

@@ -1,17 +1,21 @@
 """The answer, in plain words: what to use, what is as good, and what is worse."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..data.options import remedy
-from .metrics import Metric
-from .result import Result
+from ..errors import in_words
+from .metrics import R2, Metric
+from .result import Basis, Result
+from .scores import Entry
+from .shortfall import Shortfall
 from .statistics import Pair
 
-_LEVEL = 0.02  # A method further behind than this is never called as good.
-
-
-def in_words(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+LEVEL = 0.02  # A method further behind than this is never called as good.
+NOTHING_TRAINED = (
+    "No method trained: each diverged at every setting that it tried, so there is nothing to "
+    "rank. Try smaller learning rates."
+)
+_MOST_LINES = 5
 
 
 def _gaps(pairs: Sequence[Pair], metric: Metric, with_interval: bool = False) -> str:
@@ -26,38 +30,51 @@ def _gaps(pairs: Sequence[Pair], metric: Metric, with_interval: bool = False) ->
     return in_words(named)
 
 
-def verdict(
-    results: Sequence[Result],
-    pairs: Sequence[Pair],
+def _scored(result: Result, metric: Metric) -> str:
+    score, interval, _ = result.estimates[metric.key]
+    assert score is not None
+    assert interval is not None
+    low, high = map(metric.shown, interval)
+    return f"its {metric.words} is {metric.shown(score)} (95% interval {low} to {high})"
+
+
+def about_best(
+    best: Result,
+    against: Sequence[Pair],
     metric: Metric,
     baseline: tuple[str, float],
-    giveaway: str | None,
-) -> str:
-    """`results` is best first, and `pairs` follows that order."""
-    best = results[0]
-    score, interval, _ = best.estimates[metric.key]
-    if score is None or interval is None:
-        return (
-            "No method trained: each diverged at every setting that it tried, so there is nothing "
-            "to rank. Try smaller learning rates."
-        )
-    against = [pair for pair in pairs if pair.a == best.name]
-    worse = [pair for pair in against if pair.distinct]
-    level = [pair for pair in against if not pair.distinct and abs(pair.difference) <= _LEVEL]
-    behind = [pair for pair in against if pair not in worse and pair not in level]
-    unranked = [result.name for result in results if result.score is None]
-
-    low, high = map(metric.shown, interval)
-    is_winner = against and len(worse) == len(against)
-    sentences = [
-        f"Use {best.name}{', the clear winner' if is_winner else ''}: its {metric.words} is "
-        f"{metric.shown(score)} (95% interval {low} to {high})."
-    ]
-    if min(metric.sign * end for end in interval) <= metric.sign * baseline[1]:
+    better: tuple[Result, Shortfall] | None,
+) -> list[str]:
+    """`better` is the solved plane, if it is not ranked and is clearly ahead of the best."""
+    is_winner = against and all(pair.distinct for pair in against)
+    if better is None:
+        sentences = [f"Use {best.name}{', the clear winner' * bool(is_winner)}: "]
+    elif better[1].cause == "training":
+        sentences = [f"Do not use {best.name} as it is, for it is under-trained: "]
+    else:
+        sentences = [f"Use {best.name} only if it must be a learning rule: "]
+    sentences[0] += f"{_scored(best, metric)}."
+    ends = best.estimates[metric.key].interval or ()
+    if min(metric.sign * end for end in ends) <= metric.sign * baseline[1]:
         side = "above" if metric.sign > 0 else "below"
         sentences.append(
             f"That is not clearly {side} the {baseline[0]} of {metric.shown(baseline[1])}."
         )
+    elif metric is R2 and (best.score or 0) < 0:
+        sentences.append("Below 0, it misses by more than the target varies within a stretch.")
+    if better:
+        sentences.append(
+            f"A solved plane does better: {_scored(better[0], metric)}. To keep it, pass "
+            f"{remedy('rules', 'exact')}."
+        )
+    return sentences
+
+
+def about_others(against: Sequence[Pair], unranked: Sequence[str], metric: Metric) -> list[str]:
+    worse = [pair for pair in against if pair.distinct]
+    level = [pair for pair in against if not pair.distinct and abs(pair.difference) <= LEVEL]
+    behind = [pair for pair in against if pair not in worse and pair not in level]
+    sentences = []
     if level:
         sentences.append(f"As good, as far as these data can tell: {_gaps(level, metric)}.")
     if behind:
@@ -66,9 +83,59 @@ def verdict(
         sentences.append(f"Worse: {_gaps(worse, metric)}.")
     if unranked:
         sentences.append(f"Unranked, for diverging at every setting: {in_words(unranked)}.")
-    if giveaway is not None:
-        sentences.append(
-            f"The column {giveaway!r} alone gives nearly the whole answer. If it only numbers the "
-            f"rows, or is not known before the answer, leave it out: {remedy('drop', giveaway)}."
-        )
-    return " ".join(sentences)
+    return sentences
+
+
+def about_shortfalls(shortfalls: Mapping[str, Shortfall]) -> list[str]:
+    """Of the rules that are clearly behind the solved plane."""
+    epochs = max((found.epochs for found in shortfalls.values()), default=0)
+    rates = ", or higher --learning-rates" * any(each.is_rate_low for each in shortfalls.values())
+    reasons = {
+        "training": f"too little training: pass {remedy('epochs', epochs)}{rates}",
+        "penalty": "overfitting: pass --tune weight_decay=0,0.001,0.01,0.1 (tune= in Python)",
+        "rule": "the rule itself, which had stopped improving",
+    }
+    by_cause = {c: [name for name in shortfalls if shortfalls[name].cause == c] for c in reasons}
+    return [
+        f"What keeps {in_words(names)} behind exact is {reasons[cause]}."
+        for cause, names in by_cause.items()
+        if names
+    ]
+
+
+def about_wild_targets(best: Result, basis: Basis) -> list[str]:
+    if not basis.wild_lines or best.r2_without_wild is None:
+        return []
+    lines, more = basis.wild_lines[:_MOST_LINES], len(basis.wild_lines) - _MOST_LINES
+    named = in_words([*map(str, lines), *[f"{more:,} more"] * (more > 0)])
+    subject = f"targets on lines {named} lie" if lines[1:] else f"target on line {named} lies"
+    return [
+        f"The {subject} far from the others. Without {'them' if lines[1:] else 'it'}, R² is "
+        f"{R2.shown(best.r2_without_wild)}: correct or empty any mistake."
+    ]
+
+
+def about_giveaway(column: str | None) -> list[str]:
+    if column is None:
+        return []
+    return [
+        f"The column {column!r} alone gives nearly the whole answer. If it only numbers the "
+        f"rows, or is not known before the answer, leave it out: {remedy('drop', column)}."
+    ]
+
+
+def about_terms(entries: Sequence[Entry]) -> list[str]:
+    """Methods that were added to a folder may have had another budget, or other software."""
+    terms: dict[str, dict[str, list[str]]] = {}
+    for entry in entries:
+        budget = {"a budget of": str(entry.budget)} if entry.budget else {}
+        for name, value in (budget | entry.versions).items():
+            terms.setdefault(name, {}).setdefault(value, []).append(entry.name)
+    unequal = [
+        ", but ".join(f"{name} {value} for {in_words(names)}" for value, names in values.items())
+        for name, values in terms.items()
+        if len(values) > 1
+    ]
+    if not unequal:
+        return []
+    return [f"The terms were unequal: {'; '.join(unequal)}. List all together to even them."]

@@ -7,13 +7,14 @@ from typing import Any
 import jax
 import numpy as np
 
+from ..storage.provenance import digest
 from ..training.compiling import NEEDS_VALUE
 from ..training.examples import Split
 from ..training.keys import as_keys
 from ..training.loop import Job, Outcome
 from ..training.overrides import with_settings
 from . import processes
-from .program import Cell, Data, Order, Program
+from .program import Cell, Data, Fingerprint, Order, Program
 from .tiling import Demand
 
 Advance = Callable[[float], None]  # is told each share of the work that is done
@@ -79,8 +80,11 @@ class Grid:
                 )
         return [(self._programs[key], numbers) for (key, _), numbers in groups.items()]
 
-    def fingerprints(self) -> list[str]:
-        return [program.fingerprint() for program in self._programs.values()]
+    def fingerprint(self) -> Fingerprint:
+        training, start, calls_back = zip(
+            *(p.fingerprint() for p in self._programs.values()), strict=True
+        )
+        return Fingerprint(digest(training), digest(start), any(calls_back))
 
     def compile(self) -> None:
         for program in self._programs.values():

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -34,6 +35,17 @@ _FOR_ONE_CORE: dict[str, Any] = {
     # Level 3 unrolls a loop over 10 to 50 columns where it should vectorise it, at twice the cost.
     "xla_backend_optimization_level": 2,
 }
+
+
+_CALLBACK = re.compile(r"custom_call @\w*callback")
+
+
+class Fingerprint(NamedTuple):
+    """Digests that change with whatever is computed, the code and constants of a user's too."""
+
+    training: str
+    start: str = ""  # of the starting weights
+    calls_back: bool = False  # to Python, whose answers no digest can know
 
 
 class Order(NamedTuple):
@@ -107,7 +119,7 @@ class Program:
         example, like_start = np.zeros(data[0].x.shape[1:], data[0].x.dtype), as_words(start)
         with sealed(job), sealed(job.learner.objective.model, trace_floats) as model:
             # Starting weights are a program of their own, which every rule shares.
-            drawing = _draw.lower(model, like.split.seed, example)
+            self._drawing = drawing = _draw.lower(model, like.split.seed, example)
             if start is None and not any(name.startswith("model") for name in self._names):
                 ready = in_background(drawing.compile)  # one core compiles while the other traces
                 self._start_of = lambda seed: ready.result()(model, seed, example)
@@ -137,12 +149,11 @@ class Program:
             self._sealed = jax.device_put(job, self._shared)
             self._lowered = _wave.lower(self._mesh, chosen.cells, self._sealed, self._data, tiles)
 
-    def fingerprint(self) -> str:
-        """Changes with whatever is computed, the code and constants of a user's rule included."""
-        digest = hashlib.sha256(self._lowered.as_text().encode())
-        for leaf in jax.tree.leaves(as_words(self._sealed)):
-            digest.update(np.asarray(leaf).tobytes())
-        return digest.hexdigest()
+    def fingerprint(self) -> Fingerprint:
+        training, start = self._lowered.as_text(), self._drawing.as_text()
+        weights = self._start_of(self._like[0].seed)
+        calls_back = _CALLBACK.search(training + start) is not None
+        return Fingerprint(_digest(training, self._sealed), _digest(start, weights), calls_back)
 
     def compile(self) -> None:
         self._compiled = self._lowered.compile(
@@ -211,6 +222,13 @@ class Program:
                 advance(1 / len(waves))
         places = np.argsort(np.concatenate(numbers))
         return jax.tree.map(lambda *leaves: np.concatenate(leaves)[places], *done)
+
+
+def _digest(program: str, arrays: Any) -> str:
+    digest = hashlib.sha256(program.encode())
+    for leaf in jax.tree.leaves(as_words(arrays)):
+        digest.update(np.asarray(leaf).tobytes())
+    return digest.hexdigest()
 
 
 def _in_32_bits(span: Span | None) -> Span | None:

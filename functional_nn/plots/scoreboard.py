@@ -4,10 +4,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
 
 from ..comparison.comparison import Comparison
 from ..comparison.metrics import ACCURACY, BALANCED, R2, Metric
 from ..comparison.result import Result
+from ..comparison.search import PENALTY, RATE
 from ..errors import InputError
 from ..parallel.runs import Runs
 from . import canvas, series, style, sweeps
@@ -90,9 +92,16 @@ def learning_curves(
     if isinstance(comparison, Runs):
         series.legend(ax, sweeps.draw_curves(ax, comparison, measure), owns_figure)
         return ax
-    curves = {result.name: result.error_by_epoch for result in _ranked(comparison)}
-    entries = series.draw(ax, {name: (series.epochs(y), y) for name, y in curves.items()})
-    series.epoch_axis(ax, max(map(len, curves.values()), default=1))
+    results = _ranked(comparison)
+    longest = max((len(result.error_by_epoch) for result in results), default=1)
+    curves = {
+        each.name: (series.epochs(each.error_by_epoch), each.error_by_epoch)
+        if each.rate
+        else _flat([1, longest], each.error_by_epoch[0])
+        for each in results
+    }
+    entries = series.draw(ax, curves)
+    series.epoch_axis(ax, longest)
     metric = _curve_metric(comparison)
     error = {BALANCED: "balanced error", R2: "1 - R²"}.get(metric, "error")
     baseline = 1 - comparison.basis.baselines[metric.key]
@@ -167,18 +176,24 @@ def learning_rates(
         series.legend(ax, sweeps.draw_rates(ax, comparison, measure), owns_figure)
         return ax
     results = comparison.results
-    entries = series.draw(ax, {each.name: (each.rates, each.score_by_rate) for each in results})
-    named = results[: series.MOST_NAMED]
+    rates = np.concatenate([each.rates for each in results])
+    curves = {
+        each.name: (each.rates, each.score_by_rate)
+        if each.rate
+        else _flat(rates, each.profiles.get(PENALTY, {}).get(each.chosen[PENALTY], np.nan))
+        for each in results
+    }
+    entries, named = series.draw(ax, curves), results[: series.MOST_NAMED]
     stopped = [
         (each.rates[each.stopped_early], each.score_by_rate[each.stopped_early]) for each in named
     ]
     entries += series.hollow(ax, stopped, "stopped early")
-    chosen = [(each.rate, each.score_by_rate[each.rates == each.rate].item()) for each in named]
-    across, up = np.transpose(chosen)
+    chosen = [(r.rate, r.score_by_rate[r.rates == r.rate].item()) for r in named if r.rate]
+    across, up = np.reshape(chosen, (-1, 2)).T
     rings = series.ring(ax, across, up, "chosen rate")
-    series.log_axis(ax, "x", np.concatenate([each.rates for each in results]))
+    series.log_axis(ax, "x", rates)
     ax.set_xlabel("learning rate")
-    rows = "validation" if any(each.profiles for each in results) else "test"
+    rows = "validation" if any(RATE in each.profiles for each in results) else "test"
     baseline = _score_axis(
         ax, comparison, comparison.metric, f"{comparison.metric.words} on {rows} rows"
     )
@@ -192,7 +207,13 @@ def _ranked(comparison: Comparison) -> list[Result]:
             f"Give the result of compare, not a {type(comparison).__name__}. One run's curves are "
             "in run.to_frame()."
         )
-    return [result for result in comparison.results if result.score is not None]
+    return [result for result in comparison.lines if result.score is not None]
+
+
+def _flat(across: ArrayLike, value: float) -> tuple[np.ndarray, np.ndarray]:
+    """A solved plane has no epochs and no rate, so it is a level line among the others."""
+    ends = np.unique(across)[[0, -1]] if np.size(across) else np.zeros(0)
+    return ends, np.full(len(ends), value)
 
 
 def _curve_metric(comparison: Comparison) -> Metric:

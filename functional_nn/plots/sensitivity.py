@@ -10,14 +10,14 @@ from matplotlib.figure import Figure
 
 from ..comparison.comparison import Comparison
 from ..comparison.result import Result
-from ..comparison.search import RATE
+from ..comparison.search import PENALTY, RATE
 from ..errors import InputError
 from . import canvas, series, style
 
 
 def tuned_settings(comparison: Comparison) -> list[str]:
     names = (name for result in comparison.results for name in result.profiles)
-    return [name for name in dict.fromkeys(names) if name != RATE]
+    return [name for name in dict.fromkeys(names) if name not in (RATE, PENALTY)]
 
 
 def settings(comparison: Comparison, *, figure: Figure | None = None) -> Figure:

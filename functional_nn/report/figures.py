@@ -21,11 +21,10 @@ _MOST_SUPPORT = 500
 
 
 def of_methods(comparison: Comparison, show_rows: bool) -> dict[str, Picture]:
-    wanted: dict[str, Callable[..., object]] = {
-        "scores.png": plots.scores,
-        "learning-curves.png": plots.learning_curves,
-        "learning-rates.png": plots.learning_rates,
-    }
+    wanted: dict[str, Callable[..., object]] = {"scores.png": plots.scores}
+    if any(result.rate for result in comparison.results):
+        wanted["learning-curves.png"] = plots.learning_curves
+        wanted["learning-rates.png"] = plots.learning_rates
     if comparison.settings.hidden or any(result.diagnostics for result in comparison.results):
         wanted["time.png"] = plots.time_curves
     if tuned_settings(comparison):

@@ -11,6 +11,8 @@ from . import exports, figures, first_layer, page
 from .pictures import Picture
 from .scene import Scene
 
+FIGURES_OF_ROWS = ("hyperplane.png", "predictions.png")
+
 
 def comparison_files(comparison: Comparison, show_rows: bool = True) -> dict[str, bytes]:
     assert comparison.data is not None
@@ -30,6 +32,12 @@ def comparison_files(comparison: Comparison, show_rows: bool = True) -> dict[str
     }
     scores = {SCORES_FILE: comparison.to_bytes()}
     return files(comparison.to_json(), model, pictures, texts) | scores
+
+
+def page_without_table(comparison: Comparison) -> bytes:
+    """`report.html` for a comparison that was loaded, and so has no rows to show."""
+    text = page.comparison_page(comparison, None, figures.of_methods(comparison, False), False)
+    return text.encode(errors="backslashreplace")
 
 
 def separation_files(separation: TableSeparation) -> dict[str, bytes]:

@@ -7,7 +7,6 @@ from functools import partial
 
 from .. import plots
 from ..comparison.many_tasks import Benchmark, folder_of
-from ..storage import provenance
 from . import exports, page
 from .cells import as_text_cell
 from .outputs import files
@@ -16,13 +15,18 @@ from .pictures import picture
 from .tables import pair_row
 
 
-def benchmark_files(benchmark: Benchmark, command: str) -> dict[str, bytes]:
-    record = provenance.record(command)
+def benchmark_files(benchmark: Benchmark, show_rows: bool = True) -> dict[str, bytes]:
+    record, notices = benchmark.provenance, benchmark.notices
+    if not show_rows:  # The notices start with those of the failures, which can quote a cell.
+        failed = [f"{task} is left out: results.json says why." for task in benchmark.failures]
+        notices = (*failed, *notices[len(failed) :])
     diagram = picture(partial(plots.critical_difference, benchmark))
     folders = {task: folder_of(task) for task in benchmark.comparisons}
     content = {"benchmark": benchmark, "folders": folders, "diagram": diagram, "provenance": record}
     texts = {
-        "report.html": page.render("benchmark.html", **content, **_tables(benchmark)),
+        "report.html": page.render(
+            "benchmark.html", notices=notices, **content, **_tables(benchmark)
+        ),
         "ranking.csv": _as_csv(benchmark),
         "ranking.md": exports.markdown_table(benchmark.rows()),
         "ranking.tex": _as_latex(benchmark),

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -39,23 +38,24 @@ _TEMPLATES.filters |= {
 def comparison_page(
     comparison: Comparison, scene: Scene | None, pictures: Mapping[str, Picture], show_rows: bool
 ) -> str:
-    best, data = comparison.results[0], comparison.data
-    assert data is not None
+    best, summary = comparison.results[0], comparison.summary
     dense = scene if scene and scene.is_dense else None
-    if data.notices and not show_rows:
+    if summary["notices"] and not show_rows:
         left_out = "The notices about reading can quote rows, so they are in results.json alone."
-        data = replace(data, notices=(left_out,))
+        summary = summary | {"notices": [left_out]}
+    classes = summary["classes"]
     return _about_table(
         "comparison.html",
-        data,
+        comparison.data,
+        summary,
         comparison=comparison,
         best=best,
         notation=NOTATION,
         pictures=pictures,
         player=of_comparison(comparison, show_rows) if comparison.replays else None,
-        weights=dense and weights(dense),
+        weights=dense and weights(dense, show_rows),
         words=dense and weightiest_words(dense),
-        confusion=None if best.confusion is None else tables.confusion(best.confusion, data),
+        confusion=None if best.confusion is None else tables.confusion(best.confusion, classes),
     )
 
 
@@ -67,16 +67,19 @@ def separation_page(
     return _about_table(
         "separation.html",
         separation.data,
+        separation.data.summary(),
         record=separation.to_json(),
         separation=separation,
         pictures=pictures,
         weights=weights(scene) if separation.equation else None,
-        confusion=tables.confusion(separation.confusion, separation.data),
+        confusion=tables.confusion(separation.confusion, separation.data.classes),
     )
 
 
-def _about_table(template: str, data: Dataset, **content: Any) -> str:
-    about = {"data": data, "summary": data.summary(), "name": PurePath(data.source).name}
+def _about_table(
+    template: str, data: Dataset | None, summary: dict[str, Any], **content: Any
+) -> str:
+    about = {"data": data, "summary": summary, "name": PurePath(summary["source"]).name}
     return render(template, **about, **content)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ..comparison.comparison import Comparison
-from ..data import Dataset
 from ..trained.table_plane import TableSeparation
 from .page_table import PageTable, Row
 
@@ -16,9 +15,10 @@ _UPRIGHT_LETTERS = range(5, 31)  # Shorter names fit over a count, and longer on
 
 
 def ranking(comparison: Comparison) -> PageTable:
-    headings, *methods, baseline = comparison.rows()
-    rows = [Row(name, cells) for name, *cells in methods]
-    return PageTable(headings, [*rows, Row(baseline[0], baseline[1:], "aside")])
+    headings, *lines = comparison.rows()
+    ranked = len(comparison.results)
+    rows = [Row(name, cells, "aside" * (k >= ranked)) for k, (name, *cells) in enumerate(lines)]
+    return PageTable(headings, rows)
 
 
 def gaps_between(comparison: Comparison) -> PageTable:
@@ -35,9 +35,9 @@ def pair_row(pair: Any, word: str, cells: Sequence[object]) -> Row:
     return Row(f"{pair.a} {word} {pair.b}", [*cells, *test], "distinct" * pair.distinct)
 
 
-def confusion(counts: np.ndarray, data: Dataset) -> dict[str, PageTable]:
+def confusion(counts: np.ndarray, classes: Sequence[object]) -> dict[str, PageTable]:
     """`counts` is (true, predicted). Gives the "matrix", or else the commonest "mistakes"."""
-    shares, classes = counts / counts.sum(axis=1, keepdims=True).clip(1e-9), data.classes
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-9)
     spelt = f"{{:,.{0 if (counts == counts.round()).all() else 1}f}}".format
     if len(counts) <= _MOST_CLASSES:
         rows = [

@@ -20,8 +20,8 @@ _CLOSE = 1e-3  # Of a score's spread: how far rounding may move it.
 _CELLS_AT_ONCE = 1 << 16
 
 
-def weights(scene: Scene) -> dict[str, Any]:
-    """The features that move the layer most come first."""
+def weights(scene: Scene, show_rows: bool = True) -> dict[str, Any]:
+    """The features that move the layer most come first. A limit can be one row's value."""
     model, data, scaling = scene.model, scene.data, scene.scaling
     layer = in_table_units(model.params[0], scaling)
     w, b, network = layer["w"], layer["b"], len(model.params) > 1
@@ -58,7 +58,7 @@ def weights(scene: Scene) -> dict[str, Any]:
     bias = Row("(bias)", [*map(spelt, b[:shown]), *[""] * (len(headings) - shown)], "aside")
     rows = [Row(features[k], row) for k, row in zip(order, cells, strict=True)]
     low, high = scaling.low, scaling.high
-    binds = (least < low) | (most > high)
+    binds = ((least < low) | (most > high)) & show_rows
     return {
         "table": PageTable(["Feature", *headings], [bias, *rows]),
         "limits": [(features[k], spelt(low[k]), spelt(high[k])) for k in order if binds[k]],

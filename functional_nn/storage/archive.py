@@ -10,7 +10,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from ..errors import InputError
+from ..errors import DamagedFile, InputError
 from .provenance import digest
 
 _KEY = "functional_nn"
@@ -47,14 +47,14 @@ class Format:
                 self._require_own(path, description)
                 arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
         except (OSError, safetensors.SafetensorError, json.JSONDecodeError) as error:
-            raise InputError(
+            raise DamagedFile(
                 f"{path} is cut off, or is no {self.noun} file ({error}). "
                 f"Name the {self.noun} file, or copy it again."
             ) from error
         stored = description.pop("checksum", None)
         may_lack_one = stored is None and description["version"] == 1
         if not may_lack_one and stored != _checksum(arrays, description):
-            raise InputError(f"{path} is damaged: it does not match its checksum. Copy it again.")
+            raise DamagedFile(f"{path} is damaged: it does not match its checksum. Copy it again.")
         return arrays, description
 
     def _require_own(self, path: Path, description: Any) -> None:

@@ -2,9 +2,9 @@
 
 import json
 import re
-import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import filelock
 
 from ..errors import InputError
 from .atomic import PARTIAL_SUFFIX, write_atomically
+from .provenance import digest
 
 # Everything that a run may write beside its own hidden folder.
 OUTPUTS = (
@@ -42,14 +43,17 @@ def default_path(source: str, identity: str) -> Path:
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._own = path / ".functional-nn"
-        self.pieces = self._own / "pieces"
+    """Nothing that it holds is changed before `write`, so a run that fails costs nothing."""
+
+    def __init__(self, path: Path, protocol: Mapping[str, Any]) -> None:
+        self.path, self._own = path, path / ".functional-nn"
+        self._protocol = [f"{name}: {json.dumps(protocol[name])}" for name in protocol]
+        self.pieces = self._own / "pieces" / digest(self._protocol)[:8]  # how their paths start
 
     @contextmanager
-    def claimed(self, protocol: Mapping[str, Any], force: bool) -> Iterator[None]:
+    def claimed(self, force: bool) -> Iterator[None]:
         """For this run alone: to go on under the same protocol, or where nothing can be lost."""
+        made = list(takewhile(lambda path: not path.exists(), [self._own, *self._own.parents]))
         try:
             self._own.mkdir(parents=True, exist_ok=True)
             lock = filelock.FileLock(self._own / "lock").acquire(blocking=False)
@@ -62,45 +66,53 @@ class Folder:
                 f"{self.path} cannot be a folder for results ({error.strerror}). "
                 "Choose another --out."
             ) from error
-        with lock:
-            self._take_over([f"{name}: {json.dumps(protocol[name])}" for name in protocol], force)
-            yield
+        try:
+            with lock:
+                if not force:
+                    self._require_free()
+                yield
+        finally:
+            if made and all(path.name == "lock" for path in self._own.iterdir()):
+                with suppress(OSError):  # which a folder that is not empty gives
+                    (self._own / "lock").unlink(missing_ok=True)
+                    for path in made:
+                        path.rmdir()
 
-    def _take_over(self, protocol: list[str], force: bool) -> None:
-        marker = self._own / "run"
-        earlier = marker.read_text("utf-8").splitlines() if marker.is_file() else []
-        is_same = earlier == protocol
-        ours = self._written() if is_same else []
+    def _require_free(self) -> None:
+        earlier = self._lines_of("run")
+        is_same = earlier == self._protocol
+        ours = " ".join(self._lines_of("written")).split() if is_same else []
         present = [name for name in OUTPUTS if name not in ours and (self.path / name).exists()]
-        if not force and (present or (self.pieces.exists() and not is_same)):
-            changed = [line.partition(":")[0] for line in protocol if line not in earlier]
-            holds = (
-                "a run with other data or settings" if earlier and changed else ", ".join(present)
-            )
-            holds += f" ({changed[0]}, for one)" if 0 < len(changed) < len(protocol) else ""
+        is_begun = not is_same and bool(self._others_pieces())
+        if present or is_begun:
+            changed = [line.partition(":")[0] for line in self._protocol if line not in earlier]
+            is_others = is_begun or (earlier and changed)
+            holds = "a run with other data or settings" if is_others else ", ".join(present)
+            holds += f" ({changed[0]}, for one)" if 0 < len(changed) < len(self._protocol) else ""
             raise InputError(
                 f"{self.path} holds {holds}. Choose another --out, or replace what is there with "
                 "--force (force=True in Python)."
             )
-        for partial in self.path.glob(f".*{PARTIAL_SUFFIX}"):  # left by a kill
-            partial.unlink()
-        if is_same:
-            return
-        if self.pieces.exists():
-            shutil.rmtree(self.pieces)
-        write_atomically(marker, "\n".join(protocol).encode())
 
-    def _written(self) -> list[str]:
-        record = self._own / "written"
-        return record.read_text().split() if record.exists() else []
+    def _lines_of(self, name: str) -> list[str]:
+        path = self._own / name
+        return path.read_text("utf-8").splitlines() if path.is_file() else []
+
+    def _others_pieces(self) -> list[Path]:
+        return [
+            p
+            for p in self.pieces.parent.glob("*")
+            if not p.name.startswith((self.pieces.name, "."))
+        ]
 
     def write(self, files: Mapping[str, bytes]) -> None:
-        """An earlier run's files go only now, so a forced run that fails has not cost them."""
-        written, earlier = self._own / "written", self._written()
-        for name in OUTPUTS:
-            if name in earlier and name not in files:
-                (self.path / name).unlink(missing_ok=True)
-        write_atomically(written, " ".join(files).encode())
+        """In place of all that an earlier run wrote."""
+        written = " ".join(self._lines_of("written")).split()
+        stale = [self.path / name for name in OUTPUTS if name in written and name not in files]
+        for path in (*stale, *self._others_pieces(), *self.path.glob(f".*{PARTIAL_SUFFIX}")):
+            path.unlink(missing_ok=True)
+        write_atomically(self._own / "run", "\n".join(self._protocol).encode())
+        write_atomically(self._own / "written", " ".join(files).encode())
         # results.json comes last: once it is this run's, so are the others.
         for name in sorted(files, key=OUTPUTS.index, reverse=True):
             write_atomically(self.path / name, files[name])

@@ -19,6 +19,13 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
 
 
+@functools.cache
+def source_digest() -> str:
+    """Of this package's code, which an editable install can change under one version."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
 def record(command: str) -> dict[str, Any]:
     return {"command": command, "versions": versions()}
 
@@ -30,6 +37,10 @@ def below_home(path: str) -> str | None:
     """
     home = str(Path.home())
     return path.removeprefix(home) if f"{path}{os.sep}".startswith(home + os.sep) else None
+
+
+def without_home(path: str) -> str:
+    return path if (rest := below_home(path)) is None else f"~{rest}"
 
 
 def digest(*parts: Any) -> str:

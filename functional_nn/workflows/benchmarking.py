@@ -1,25 +1,33 @@
 """`benchmark`: the same methods on many tables, and one ranking."""
 
 import gc
+import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..comparison.architectures import is_network
 from ..comparison.catalogue import REGRESSION_DEFAULTS
+from ..comparison.comparison import Comparison
 from ..comparison.experiment import Experiment, Progress
 from ..comparison.many_tasks import Benchmark, folder_of
 from ..comparison.metrics import ACCURACY, R2, metric_named
 from ..data import Dataset
 from ..errors import InputError
 from ..parallel import devices, processes
+from ..storage.atomic import write_atomically
 from ..storage.folder import Folder
 from .calls import as_call
 from .comparing import carry_out, divided, read_for
+from .invocation import Invocation
 from .task_lists import Options, tasks_in
 from .time_left import TimeLeft
+
+_BY_BENCHMARK = re.compile(r"^functional(-nn |_nn\.)benchmark\b", re.MULTILINE)
 
 
 def benchmark(
@@ -56,7 +64,9 @@ def benchmark(
     path = None if out is None else Path(out).expanduser()
     command = as_call("benchmark", tasks, options | ({} if show_rows else {"show_rows": False}))
     with devices.using(device, precision):
-        return run_benchmark(tasks, options, path, force, TimeLeft(), command, show_rows)
+        return run_benchmark(
+            tasks, options, path, force, TimeLeft(), Invocation((command,), path), show_rows
+        )
 
 
 def run_benchmark(
@@ -65,7 +75,7 @@ def run_benchmark(
     path: Path | None,
     force: bool,
     progress: Progress,
-    command: str,
+    invocation: Invocation,
     show_rows: bool,
 ) -> Benchmark:
     tasks, shared = tasks_in(listing)
@@ -75,18 +85,19 @@ def run_benchmark(
     _settle_rules(tasks, shared)
     # A task that is not listed again must have had these too, to count beside those that are.
     protocol = {"command": "benchmark"} | divided(shared)[0].settings.protocol
-    folder = Folder(path) if path is not None and processes.is_first() else None
-    with folder.claimed(protocol, force) if folder else nullcontext():
+    folder = Folder(path, protocol) if path is not None and processes.is_first() else None
+    with folder.claimed(force) if folder else nullcontext():
         earlier, comparisons, failures = None, {}, {}
         if folder and not force and (folder.path / "results.json").exists():
             earlier = Benchmark.load(folder.path)
+            invocation = invocation.after(earlier.provenance)
         for name, task in tasks.items():
 
             def advance(doing: str, share: float, name: str = name) -> None:
                 progress(f"{name}: {doing}", share / len(tasks))
 
             try:
-                how = path and path / folder_of(name), force, advance, command, show_rows
+                how = path and path / folder_of(name), force, advance, invocation, show_rows
                 comparisons[name] = carry_out(_experiment(shared, task), *how).without_rows()
             except InputError as error:
                 failures[name] = str(error)
@@ -95,11 +106,28 @@ def run_benchmark(
             raise InputError(" ".join(f"{name}: {reason}" for name, reason in failures.items()))
         result = Benchmark.of(comparisons, list(comparisons), failures)
         result = earlier.grown(comparisons, failures) if earlier else result
+        result = replace(result, provenance=invocation.record())
         if folder:
             from ..report import benchmark_files  # matplotlib loads only for those who save
 
-            folder.write(benchmark_files(result, command))
+            if not show_rows:
+                _remove_rows(folder.path)
+            folder.write(benchmark_files(result, show_rows))
     return result
+
+
+def _remove_rows(folder: Path) -> None:
+    """From the pages of earlier tasks, which are shared with the rest of the folder."""
+    from ..report import FIGURES_OF_ROWS, page_without_table
+
+    for path in folder.glob("*/results.json"):
+        # What is not a benchmark's task is left as it is, and one without scores gets no page.
+        with suppress(KeyError, TypeError, ValueError):
+            record, task = json.loads(path.read_bytes()), path.parent
+            if _BY_BENCHMARK.search(record["command"]) and record.get("show_rows", True):
+                for name in ("report.html", *FIGURES_OF_ROWS):
+                    (task / name).unlink(missing_ok=True)
+                write_atomically(task / "report.html", page_without_table(Comparison.load(task)))
 
 
 def _settle_rules(tasks: dict[str, Options], shared: Options) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..storage.provenance import below_home
+from ..storage.provenance import without_home
 
 # Where to look for a public name of a function or class.
 _MODULES = (
@@ -47,8 +47,7 @@ class _Script:
         if isinstance(value, np.generic) or _is_short_grid(value):
             value = value.tolist()
         if isinstance(value, str | os.PathLike):
-            text = os.fspath(value)
-            return repr(text if (rest := below_home(text)) is None else f"~{rest}")
+            return repr(without_home(os.fspath(value)))
         if type(value) is float and not math.isfinite(value):
             return f"float('{value}')"
         if value is None or type(value) in (bool, int, float, range):

@@ -17,10 +17,11 @@ from ..comparison.metrics import ACCURACY
 from ..comparison.plan import Plan
 from ..comparison.scores import packed_entries, unpacked_entries
 from ..data import Dataset, ReadOptions, load
-from ..errors import InputError, unknown
+from ..errors import DamagedFile, InputError, unknown
 from ..parallel import devices, processes
 from ..storage.folder import Folder
 from .calls import as_call
+from .invocation import Invocation
 from .time_left import TimeLeft
 
 OF_THE_RUN = ("device", "precision", "out", "force", "show_rows")
@@ -65,12 +66,14 @@ def compare(
         target: the column to predict, by name or position from 1; by default the last.
         test: a fixed test set, of any kind that `data` may be, in place of cross-validation.
         rules: names, rules, functions `(key, objective, params, batch) -> grads` and `Method`
-            objects, in a list, or in a dict under names of your choice.
+            objects, in a list, or in a dict under names of your choice. Unless "exact" is among
+            them, as it is by default for one layer, that solved plane is their baseline.
         optimizers: names, or functions of the rate such as `optax.nadam`, in a list or a dict.
         model: any that `fit` takes, a function from the number of outputs to one, "cnn" or "rnn".
         hidden: the widths of hidden layers; without them, one layer is trained.
         activation: of the hidden layers: "tanh", "relu", "sigmoid", "gelu" or "silu".
-        metric: "accuracy", "balanced" to weigh the classes equally, "log-loss" or "roc-auc".
+        metric: "accuracy", "balanced" to weigh the classes equally, "log-loss" or "roc-auc". By
+            default the first, or the second if one of two classes has under a tenth of the rows.
             A regression is ranked by "r2".
         split: "shuffled", "groups", "blocks", "forward" or a scikit-learn splitter; by default
             what suits the rows. With `test`, it says how rows are held out to choose settings.
@@ -110,8 +113,8 @@ def compare(
         experiment = Experiment(read_for(plan, data, test, **reading), plan)
         path = None if out is None else Path(out).expanduser()
         options = {n: v for n, v in given.items() if n not in ("data", "out", "force")}
-        command = as_call("compare", data, options)
-        return carry_out(experiment, path, force, TimeLeft(), command, show_rows in (None, True))
+        call = Invocation((as_call("compare", data, options),), path)
+        return carry_out(experiment, path, force, TimeLeft(), call, show_rows in (None, True))
 
 
 def divided(options: dict[str, Any]) -> tuple[Plan, dict[str, Any]]:
@@ -125,9 +128,11 @@ def divided(options: dict[str, Any]) -> tuple[Plan, dict[str, Any]]:
 
 def read_for(plan: Plan, data: Any, test: Any, **reading: Any) -> Dataset:
     """A test part that comes with a file is used, unless a split was asked for."""
-    table = load(data, test=test, **reading)
     if isinstance(data, Dataset):
-        return table
+        return load(data, test=test, **reading)
+    # Beside a test set, a split only holds out rows to choose settings on.
+    reading["split"] = plan.settings.split if test is None else ""
+    table = load(data, test=test, **reading)
     # A user's model may take token ids alone, or be built for the table's full width.
     models = [m.model for m in plan.methods(ACCURACY) if not isinstance(m.model, str | None)]
     if refusing := [model for model in models if not takes(model, table.shape, float)]:
@@ -135,7 +140,7 @@ def read_for(plan: Plan, data: Any, test: Any, **reading: Any) -> Dataset:
         if any(takes(model, table.shape, int) for model in refusing):
             table = load(data, test=test, as_ids=True, **reading)
         elif constant:
-            reading["keep"] = [*ReadOptions(**reading).keep, *constant]
+            reading["keep"] = [*ReadOptions(keep=reading.get("keep", ())).keep, *constant]
             table = load(data, test=test, **reading)
     return table.pooled() if plan.split is not None and test is None else table
 
@@ -145,7 +150,7 @@ def carry_out(
     path: Path | None,
     force: bool,
     progress: Progress,
-    command: str,
+    invocation: Invocation,
     show_rows: bool,
     announce: Callable[[Comparison], None] = lambda comparison: None,
 ) -> Comparison:
@@ -155,29 +160,42 @@ def carry_out(
     """
     if jax.process_count() > 1 and not processes.all_agree(experiment.identity):
         raise InputError("The processes have different data or options. Give each the same.")
-    folder = Folder(path) if path is not None and processes.is_first() else None
+    folder = (
+        Folder(path, experiment.protocol) if path is not None and processes.is_first() else None
+    )
     with ExitStack() as held:
-        earlier, unlisted, refusal = None, [], ""
+        earlier, entries, refusal, notices = None, [], "", []
         try:
             if folder:
-                held.enter_context(folder.claimed(experiment.protocol, force))
+                held.enter_context(folder.claimed(force))
                 if not force and (folder.path / SCORES_FILE).exists():
                     earlier = Comparison.load(folder.path)
-                unlisted = experiment.unlisted(earlier)
+                entries = experiment.earlier_entries(earlier)
+        except DamagedFile:
+            notices.append(
+                f"{SCORES_FILE} was damaged, so it is made again, of the listed methods."
+            )
         except InputError as error:
             refusal = str(error)
         if refusal := processes.from_first(refusal.encode()).decode():
             raise InputError(refusal)
         if processes.from_first(b"saves" * bool(folder)):
             experiment.save_in(folder.pieces if folder else None)
-        unlisted = unpacked_entries(*processes.archive_from_first(*packed_entries(unlisted)))
-        comparison = experiment.run(progress, command, unlisted)
+        entries = unpacked_entries(*processes.archive_from_first(*packed_entries(entries)))
+        if earlier and not all(experiment.lists(entry.name) for entry in entries):
+            invocation = invocation.after(earlier.provenance)
+        origin = invocation.record() | {"show_rows": show_rows}
+        comparison = experiment.run(progress, origin, entries)
         if not folder:
             return comparison
 
-        best, kept = comparison.results[0].name, dict[str, bytes]()
-        if earlier and best not in experiment.identities:
-            comparison, kept = _with_earlier_model(comparison, earlier, folder.path / MODEL_FILE)
+        comparison = replace(comparison, notices=(*comparison.notices, *notices))
+        kept: dict[str, bytes] = {}
+        if earlier and not experiment.lists(best := comparison.results[0].name):
+            was = earlier.entries[[entry.name for entry in entries].index(best)].name
+            comparison, kept = _with_earlier_model(
+                comparison, earlier, was, folder.path / MODEL_FILE
+            )
         announce(comparison)
         from ..report import comparison_files  # matplotlib loads only for those who save
 
@@ -187,11 +205,11 @@ def carry_out(
 
 
 def _with_earlier_model(
-    comparison: Comparison, earlier: Comparison, path: Path
+    comparison: Comparison, earlier: Comparison, name: str, path: Path
 ) -> tuple[Comparison, dict[str, bytes]]:
     """A best method that was not listed cannot be trained, but its model may be there already."""
-    best = comparison.results[0]
-    if path.exists() and best.score == earlier.results[0].score:
+    if path.exists() and name == earlier.results[0].name:
         return replace(comparison, model=earlier.model), {path.name: path.read_bytes()}
-    notice = f"No model is kept, since {best.name} was not listed. List it again to train one."
+    best = comparison.results[0].name
+    notice = f"No model is kept, since {best} was not listed. List it again to train one."
     return replace(comparison, notices=(*comparison.notices, notice)), {}

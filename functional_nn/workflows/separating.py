@@ -14,8 +14,8 @@ def separate_into(
 ) -> tuple[TableSeparation, Path]:
     """The plane, and the folder that holds its report: `out`, or one of this run's own."""
     protocol = {"data": table.digest(), "command": "separate", "raw": raw}
-    folder = Folder(out or default_path(table.source, provenance.digest(protocol)))
-    with folder.claimed(protocol, force):
+    folder = Folder(out or default_path(table.source, provenance.digest(protocol)), protocol)
+    with folder.claimed(force):
         separation = separate_table(table, raw, command)
         folder.write(separation_files(separation))
     return separation, folder.path

@@ -153,7 +153,7 @@ class _Sample:
         crosses = (self._is_timed or count >= _MANY) and any(map(is_crossed, self._occasions))
         is_panel = crosses and self._is_timed and not groups.naming.by_stem
         weight = 16 * is_individual + 8 * is_pure + 4 * is_id + 2 * crosses + is_alike
-        entity = Entity(groups, bool(is_individual or decides), is_panel)
+        entity = Entity(groups, bool(is_individual or decides), bool(is_panel))
         return (float(weight + alike), entity) if weight else None
 
 

@@ -1,0 +1,114 @@
+"""The method `exact`: the best plane, solved on the folds on which the rules are trained."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ..data import Scaling
+from ..data.sampling import sample_rows
+from ..geometry.newton import PlaneProblem
+from ..models import linear
+from ..parallel.trajectory import Trajectory
+from ..sparse.matrices import Matrix, as_csr
+from ..trained.network import Network
+from .metrics import BALANCED, LOG_LOSS, R2
+from .scores import Record
+from .scoring import Scorer
+from .search import PENALTY, TIE, choices_of, typical
+from .task import Task
+
+# A penalty is set against the sum of the rows' losses, so a sample's choice holds for all rows.
+_MOST_TUNING_ROWS = 20_000
+_ROUGHLY, _CLOSELY = 1e-2, 1e-6  # Of the loss, that a further step may still promise.
+_OVERFITS = 1.1  # Times the least held-out loss so far.
+_WIDE, _MOSTLY_ZERO = 300, 0.05
+_LEAST_CELLS_FOR_THREADS = 1 << 23
+
+
+class _Trial(NamedTuple):
+    record: Record
+    merit: float  # the held-out score, signed so that higher is better
+    loss: float  # on the held-out rows; it breaks ties
+    plane: np.ndarray
+
+
+def solved(task: Task, scorer: Scorer, penalties: Sequence[float]) -> list[Record]:
+    """Each fold's trials and test, and last the plane of all known rows."""
+    # On small products, threads that wait for each other cost more than they give.
+    is_small = len(task.known) * task.x.shape[1] < _LEAST_CELLS_FOR_THREADS
+    with threadpool_limits(1 if is_small or task.is_sparse else None, "blas"):
+        return _solved(task, scorer, penalties)
+
+
+def _solved(task: Task, scorer: Scorer, penalties: Sequence[float]) -> list[Record]:
+    records = []
+    for fold, (training, test, _) in enumerate(task.folds):
+        trials = list(_tune(task, scorer, fold, penalties)) if len(penalties) > 1 else []
+        chosen, began = _best(trials) if trials else None, time.perf_counter()
+        setting = chosen.record.setting if chosen else {PENALTY: penalties[0]}
+        scaling = task.input_scaling(fold, None)
+        problem = _problem(task, training, scaling, task.target_scaling(fold, None))
+        plane = problem.solve(setting[PENALTY], chosen and chosen.plane, _CLOSELY)
+        answers = scorer.in_units(_scores(plane, scaling.apply(task.x[test])), fold, None)
+        scores, seconds = scorer.test(answers, None, fold), time.perf_counter() - began
+        records += [trial.record for trial in trials]
+        records.append(Record("test", fold, 0, setting, False, seconds, *scores))
+    setting = typical(choices_of([record for record in records if record.stage == "test"]))
+    if not task.tests_whole_runs:
+        problem = _problem(task, task.known, task.inputs.whole, task.targets.whole)
+        plane = problem.solve(setting[PENALTY], plane, _CLOSELY)
+    return [*records, Record("final", 0, 0, setting, False, 0, arrays={"plane": plane})]
+
+
+def _tune(task: Task, scorer: Scorer, fold: int, penalties: Sequence[float]) -> Iterator[_Trial]:
+    """From the largest penalty down, each from the last one's plane, until they overfit."""
+    cut = len(task.folds[fold].tuning) - 1
+    (training, held_out), scaling = task.cut(fold, cut), task.input_scaling(fold, cut)
+    training = training[sample_rows(len(training), most=_MOST_TUNING_ROWS)]
+    problem = _problem(task, training, scaling, task.target_scaling(fold, cut))
+    x, plane, best, least = scaling.apply(task.x[held_out]), None, -np.inf, np.inf
+    for penalty in sorted(penalties, reverse=True):
+        began = time.perf_counter()
+        plane = problem.solve(penalty, plane, _ROUGHLY)
+        answers = scorer.in_units(_scores(plane, x), fold, cut)
+        scores, seconds = scorer.validation(answers, None, fold, cut), time.perf_counter() - began
+        merit = task.metric.sign * (scores.scores[task.metric.key] or 0)
+        loss = LOG_LOSS.row_values(answers, task.y[held_out]).mean() if task.classes else 1 - merit
+        record = Record("tuning", fold, cut, {PENALTY: penalty}, False, seconds, *scores)
+        yield _Trial(record, merit, loss, plane)
+        if loss > _OVERFITS * least and merit <= best:
+            return
+        best, least = max(best, merit), min(least, loss)
+
+
+def _best(trials: Sequence[_Trial]) -> _Trial:
+    best = max(trials, key=lambda trial: trial.merit)
+    tied = [t for t in trials if t.merit >= best.merit - TIE * best.record.row_error - 1e-12]
+    return min(tied, key=lambda trial: trial.loss)
+
+
+def _problem(task: Task, rows: np.ndarray, inputs: Scaling, targets: Scaling) -> PlaneProblem:
+    x, y = inputs.apply(task.x[rows]), task.y[rows]
+    if not task.is_sparse and x.shape[1] > _WIDE and np.count_nonzero(x) < _MOSTLY_ZERO * x.size:
+        from scipy.sparse import csr_array
+
+        x = as_csr(csr_array(x))
+    weight = task.class_weights(rows)[y] if task.metric is BALANCED else np.ones(len(y))
+    y = targets.apply(y[:, None])[:, 0] if task.metric is R2 else y
+    return PlaneProblem(x, y, task.classes, weight)
+
+
+def _scores(plane: np.ndarray, x: Matrix) -> np.ndarray:
+    return x @ plane[:, :-1].T + plane[:, -1]
+
+
+def network_of(final: Record, task: Task) -> tuple[Network, Trajectory]:
+    """A solved plane does not move, so both of its frames are the same."""
+    plane = final.arrays["plane"]
+    layer: dict[str, Any] = {"w": plane[:, :-1].copy(), "b": plane[:, -1].copy()}
+    frames = {name: np.stack([weights] * 2) for name, weights in layer.items()}
+    network = Network(linear(len(plane)), (layer,), task.inputs.whole, (task.x.shape[1],))
+    return network, Trajectory(np.arange(2), 1, (frames,), None, np.full(2, -1))

@@ -1,0 +1,119 @@
+"""The plane of least penalised loss: logistic regression, or ridge.
+
+It is Newton's method with conjugate gradients, in float64. Unlike gradient descent, it loses no
+time to columns that are nearly equal.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..sparse.matrices import Matrix, is_sparse
+
+Operator = Callable[[np.ndarray], np.ndarray]
+
+_MOST_STEPS, _MOST_DIRECTIONS = 100, 250
+_MOST_INVERTED_COLUMNS = 300
+_MOST_CURVATURE_ROWS = 8192
+
+
+class PlaneProblem:
+    """A sum of weighted losses over rows. `y` is amounts, or numbers so many `classes`.
+
+    A plane is an array (outputs, features + 1), whose last column holds the biases.
+    """
+
+    def __init__(self, x: Matrix, y: np.ndarray, classes: int, weight: np.ndarray) -> None:
+        self._x, self._weight, self._classes = _with_ones(x), weight, classes
+        self._targets = (np.arange(classes)[:, None] == y)[classes == 2 :] if classes else y[None]
+        self._transposed = self._x.T
+        self._squares = None
+        if is_sparse(self._x) or x.shape[1] > _MOST_INVERTED_COLUMNS:
+            self._squares = (self._x * self._x).T
+
+    def solve(
+        self, penalty: float, start: np.ndarray | None = None, tolerance: float = 1e-8
+    ) -> np.ndarray:
+        """With `penalty * |weights|² / 2`, until a step promises under `tolerance` of the loss."""
+        shape = len(self._targets), self._x.shape[1]
+        plane = np.zeros(shape) if start is None else start
+        # A trace of penalty keeps the bias finite for a class that these rows lack.
+        penalties = np.append(np.full(shape[1] - 1, penalty), 1e-6)
+        scores = self._scores(plane)
+        loss, answers = self._loss(scores, plane, penalties)
+        for _ in range(_MOST_STEPS):
+            gradient = self._pulled_back(answers - self._targets) + penalties * plane
+            step = _conjugate_gradients(*self._curvature(answers, penalties), -gradient)
+            promise, moved = -np.vdot(gradient, step), self._scores(step)
+            for size in 0.5 ** np.arange(40):
+                trial = self._loss(scores + size * moved, plane + size * step, penalties)
+                if trial[0] <= loss - 0.1 * size * promise:
+                    break
+            else:  # Only rounding is left.
+                return plane
+            plane, scores, (loss, answers) = plane + size * step, scores + size * moved, trial
+            if promise <= tolerance * (loss + 1):
+                break
+        return plane
+
+    def _scores(self, plane: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(plane @ self._transposed)
+
+    def _pulled_back(self, signal: np.ndarray) -> np.ndarray:
+        return (signal * self._weight) @ self._x
+
+    def _loss(
+        self, scores: np.ndarray, plane: np.ndarray, penalties: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """Also the answers: amounts, or probabilities."""
+        if not self._classes:
+            answers, losses = scores, (scores[0] - self._targets[0]) ** 2 / 2
+        else:
+            # Of two classes, the first has no output and scores 0.
+            largest = scores.max(axis=0, initial=0 if self._classes == 2 else -np.inf)
+            powers = np.exp(scores - largest)
+            total = powers.sum(axis=0) + (np.exp(-largest) if self._classes == 2 else 0)
+            answers = powers / total
+            losses = np.log(total) + largest - np.sum(scores * self._targets, axis=0)
+        return self._weight @ losses + np.sum(penalties * plane**2) / 2, answers
+
+    def _curvature(self, answers: np.ndarray, penalties: np.ndarray) -> tuple[Operator, Operator]:
+        """The product with the Hessian, and with a rough inverse of it that all outputs share."""
+
+        def product(direction: np.ndarray) -> np.ndarray:
+            moved = self._scores(direction)
+            if self._classes:
+                moved *= answers
+                moved -= answers * moved.sum(axis=0)
+            return self._pulled_back(moved) + penalties * direction
+
+        by_row = self._weight * (np.mean(answers * (1 - answers), axis=0) if self._classes else 1)
+        if self._squares is not None:
+            diagonal = self._squares @ by_row + penalties
+            return product, lambda residual: residual / diagonal
+        every = 1 + len(by_row) // _MOST_CURVATURE_ROWS
+        rows = self._x[::every] * np.sqrt(every * by_row[::every, None])
+        inverse = np.linalg.inv(rows.T @ rows + np.diag(penalties))
+        return product, lambda residual: residual @ inverse
+
+
+def _with_ones(x: Matrix) -> Matrix:
+    if not is_sparse(x):
+        return np.column_stack([x, np.ones(len(x))])
+    from scipy.sparse import hstack
+
+    return hstack([x, np.ones((x.shape[0], 1))], "csr")
+
+
+def _conjugate_gradients(product: Operator, inverse: Operator, wanted: np.ndarray) -> np.ndarray:
+    """Roughly the step whose `product` is `wanted`. The next Newton step mends what is left."""
+    step, residual = np.zeros_like(wanted), wanted
+    direction = inverse(residual)
+    left = first = np.vdot(residual, direction)
+    for _ in range(_MOST_DIRECTIONS):
+        if left <= 1e-3 * first or (bend := np.vdot(direction, moved := product(direction))) <= 0:
+            break
+        step, residual = step + left / bend * direction, residual - left / bend * moved
+        before, left = left, np.vdot(residual, guess := inverse(residual))
+        direction = guess + left / before * direction
+    return step
