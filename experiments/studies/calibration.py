@@ -1,7 +1,8 @@
 """How often `compare` is wrong, on simulated tables, with its defaults and its tuning.
 
 Two equally good methods each see their own half of the columns. A winner between them is false,
-and the best one's interval should hold what its kept model scores on fresh rows. Then the
+and the best one's interval should hold what its kept model scores on fresh rows. So should
+those of a regression, where fresh rows of a dated series are the stretch that follows. Last, the
 perceptron, which is erratic, runs about ten points behind logistic regression on 900 rows.
 """
 
@@ -58,6 +59,71 @@ TABLES: dict[str, tuple[Draw, int]] = {
 }
 
 
+def _amounts(random: np.random.Generator, rows: int, slope: float = 1) -> pd.DataFrame:
+    x = random.normal(size=(rows, 3))
+    y = slope * x.sum(axis=1) / np.sqrt(3) + random.normal(size=rows)
+    return pd.DataFrame(x).add_prefix("m").assign(y=y)
+
+
+def weak(random: np.random.Generator, rows: int) -> pd.DataFrame:
+    return _amounts(random, rows, slope=0.3)
+
+
+def log_normal(random: np.random.Generator, rows: int) -> pd.DataFrame:
+    return weak(random, rows).assign(y=lambda table: np.exp(table["y"]))
+
+
+def _dated(random: np.random.Generator, rows: int, memory: float) -> pd.DataFrame:
+    """A row a day, whose target drifts for reasons that no column shows."""
+    table = _amounts(random, rows)
+    table["y"] += lfilter([1], [1, -memory], random.normal(size=200 + rows))[200:]
+    table.insert(0, "date", pd.date_range("2020-01-01", periods=rows))
+    return table
+
+
+def drifting(random: np.random.Generator, rows: int) -> pd.DataFrame:
+    return _dated(random, rows, MEMORY)
+
+
+def walk(random: np.random.Generator, rows: int) -> pd.DataFrame:
+    return _dated(random, rows, 1)
+
+
+def dated_classes(random: np.random.Generator, rows: int) -> pd.DataFrame:
+    table = serial(random, rows)
+    table.insert(0, "date", pd.date_range("2020-01-01", periods=rows))
+    return table
+
+
+# Each with its rows, and the fresh ones: of a dated table, as many as one fold tests.
+AMOUNTS: dict[str, tuple[Draw, int, int]] = {
+    "regression": (_amounts, 300, FRESH_ROWS),
+    "weak regression": (weak, 300, FRESH_ROWS),
+    "log-normal": (log_normal, 300, 10 * FRESH_ROWS),
+    "dated, drifting": (drifting, 600, 100),
+    "dated, random walk": (walk, 600, 100),
+}
+
+
+def regression(kind: str, seed: int, **options: Any) -> tuple[bool, bool]:
+    """Whether the intervals of RMSE and of R² hold what the kept model scores on fresh rows."""
+    draw, rows, fresh_rows = AMOUNTS[kind]
+    table = draw(np.random.default_rng(seed), rows + fresh_rows)
+    found, fresh = fnn.compare(table[:rows], seed=seed, **options), table[rows:]
+    squared, best = np.mean((found.model.predict(fresh) - fresh["y"]) ** 2), found.results[0]
+    truths = np.sqrt(squared), 1 - squared / fresh["y"].var(ddof=0)
+    (low, high), (least, most) = best.rmse_interval, best.r2_interval
+    return bool(low <= truths[0] <= high), bool(least <= truths[1] <= most)
+
+
+def default_rules(draw: Draw, rows: int, fresh_rows: int, seed: int, **options: Any) -> bool:
+    """Whether the interval of the best of the default methods holds its accuracy on fresh rows."""
+    table = draw(np.random.default_rng(seed), rows + fresh_rows)
+    found, fresh = fnn.compare(table[:rows], seed=seed, **options), table[rows:]
+    low, high = found.results[0].interval
+    return bool(low <= np.mean(found.model.predict(fresh) == fresh["y"]) <= high)
+
+
 def _halves(rule: str) -> list[fnn.Method]:
     def left(x: Any) -> Any:
         return x[: COLUMNS // 2]
@@ -108,13 +174,17 @@ def erratic_gap(seed: int, **options: Any) -> tuple[float, bool]:
     return pair.difference, pair.distinct and pair.a == "logistic"
 
 
+def _coverage(name: str, covered: Any) -> Finding:
+    return Finding(f"{name} holds", (100.0 * np.asarray(covered)).tolist(), 95, low=92, high=98)
+
+
 def _rates(name: str, judged: list[tuple[bool, bool]]) -> list[Finding]:
-    winners, covered = 100.0 * np.transpose(judged)
+    winners, covered = np.transpose(judged)
     # Two standard errors of a rate of 5% over this many tables.
     slack = 200 * np.sqrt(0.05 * 0.95 / len(judged))
     return [
-        Finding(f"{name}: false winner", winners.tolist(), 5, high=5 + slack),
-        Finding(f"{name}: interval holds", covered.tolist(), 95, low=95 - slack),
+        Finding(f"{name}: false winner", (100.0 * winners).tolist(), 5, high=5 + slack),
+        _coverage(f"{name}: interval", covered),
     ]
 
 
@@ -128,7 +198,15 @@ def main() -> None:
         "test set, erratic", [equal_on_one_test_set("perceptron", s) for s in seeds]
     )
     # An interval is of the mean over seeds, and one run of an erratic method strays from that.
-    findings += [winners, replace(covered, expected=None, low=None)]
+    findings += [winners, replace(covered, expected=None, low=None, high=None)]
+    for name, how in {
+        "independent, default rules": (independent, 300, FRESH_ROWS),
+        "dated classes": (dated_classes, 1200, 200),
+    }.items():
+        findings.append(_coverage(f"{name}: interval", [default_rules(*how, s) for s in seeds]))
+    for kind in AMOUNTS:
+        rmse, r2 = np.transpose([regression(kind, seed) for seed in seeds])
+        findings += [_coverage(f"{kind}: RMSE's", rmse), _coverage(f"{kind}: R²'s", r2)]
     gaps, found = 100.0 * np.transpose(
         [erratic_gap(seed) for seed in seeds[: 1 + (len(seeds) - 1) // 4]]
     )

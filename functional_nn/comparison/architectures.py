@@ -24,6 +24,7 @@ from ..models import (
     mlp,
 )
 from ..models.adapters import as_model
+from ..models.model import require_model
 from ..trained.network import ACTIVATIONS
 
 Kind = Literal["one layer", "network", "recurrent"]
@@ -123,6 +124,7 @@ def require_one_architecture(model: Any, hidden: Sequence[int]) -> None:
 def takes(model: Any, shape: tuple[int, ...], dtype: type) -> bool:
     """Whether a user's model can score an example of this shape and type."""
     built, x = as_model(build(model, 1, (), "tanh")), jnp.zeros(shape, dtype)
+    require_model(built)
     try:
         jax.eval_shape(lambda: built.apply(built.init(jax.random.key(0), x), x))
     except UNSUITED:

@@ -158,20 +158,14 @@ class Comparison:
         return " ".join(sentences)
 
     @property
-    def lines(self) -> tuple[Result, ...]:
-        """The results, and below them the solved plane if it is their baseline."""
-        if self.exact is None or self.exact_entry is None:
-            return self.results
-        return (*self.results, self.exact)
-
-    @property
     def footnotes(self) -> list[str]:
         """What belongs under the table."""
         return ranked_table.footnotes(self.results, self.basis)
 
     def rows(self) -> list[list[str]]:
         """The ranked table as text: the headings, a row per method, and the baselines."""
-        return ranked_table.rows(self.lines, self.basis)
+        baseline = [self.exact] if self.exact and self.exact_entry else []
+        return ranked_table.rows([*self.results, *baseline], self.basis)
 
     def table(self) -> str:
         """`rows`, in aligned columns."""

@@ -88,7 +88,7 @@ class Sampling:
         deviation = math.sqrt(_variance(scores.mean(axis=0)))
         if self._is_ahead:  # The next stretch is one more like the folds, and not their mean.
             spread = spread._replace(error=deviation * math.sqrt(1 + 1 / folds))
-        elif self.overlap is not None and self.split in ("shuffled", "groups"):
+        elif self.overlap is not None and self.split == "shuffled":
             # The folds of one repeat test each row once, and further repeats add no rows.
             share = _BETWEEN_FOLDS * self.widening * self.overlap / (1 + self.overlap)
             spread = spread._replace(error=deviation * math.sqrt(share))
@@ -113,26 +113,25 @@ class Sampling:
         It is on the logarithm, so that it stays possible. Losses are skewed: the more the `largest`
         row's makes up of them all, the further beyond it lie those that these rows have missed.
         """
-        loss, widened = float(losses.mean()), 1.0
-        if loss <= 0:
+        if (loss := float(losses.mean())) <= 0:
             return loss, loss
-        share = min(1.0, largest / (loss * self.rows))
-        unseen = share * (1 + _TAIL * share)
-        if variances is not None:  # A row that no model foresees adds to the variance too.
-            unseen = (1 + unseen) / (1 + unseen * min(loss, 1)) - 1
         if self._is_ahead:
             ratios = losses if variances is None else losses / np.maximum(variances, _LEAST_SHARE)
-            logarithms, unseen = np.log(np.maximum(ratios, _LEAST_SHARE * loss)), 0
-            centre, half = math.exp(logarithms.mean()), self._half_width(logarithms)
+            logarithms = np.log(np.maximum(ratios, _LEAST_SHARE * loss))
+            centre, factor = math.exp(logarithms.mean()), math.exp(self._half_width(logarithms))
+            return min(loss, centre / factor), max(loss, centre * factor)
+        share = min(1.0, largest / (loss * self.rows))
+        below, above = 1 - self.gain, 1 + share * (1 + _TAIL * share)
+        if variances is None:
+            half = self._half_width(losses)
         else:
-            if variances is not None:
-                losses = losses - loss * excess_of(variances)
-                widened = math.sqrt(_OF_A_RATIO) if self.split in ("shuffled", "groups") else 1
-            centre, half = loss, widened * self._half_width(losses) / loss
-        factor = math.exp(min(half, 50))
-        return min(loss, centre / factor * (1 - self.gain)), max(
-            loss, centre * factor * (1 + unseen)
-        )
+            half = self._half_width(losses - loss * excess_of(variances))
+            half *= math.sqrt(_OF_A_RATIO) if self.split == "shuffled" else 1
+            # An R² near 0 hardly varies, so its error is too small where it has come out too low.
+            below /= 1 + 2 * min(loss, 1) / self.units
+            above /= 1 + (above - 1) * min(loss, 1)  # A wild row adds to the variance too.
+        factor = math.exp(min(half / loss, 50))
+        return loss / factor * below, loss * factor * above
 
     @staticmethod
     def _wilson(mean: float, half: float, rows: float, units: float) -> tuple[float, float]:

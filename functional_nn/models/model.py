@@ -7,6 +7,8 @@ from typing import Any, Protocol, runtime_checkable
 import jax
 from jax import Array
 
+from ..errors import InputError
+
 Params = Any  # a pytree of arrays
 
 
@@ -71,6 +73,14 @@ class Statistics(dict[str, Any]):
 
 def _is_statistics(node: Any) -> bool:
     return isinstance(node, Statistics)
+
+
+def require_model(model: object) -> None:
+    if not isinstance(model, Model):
+        raise InputError(
+            f"A {type(model).__name__} is no model: it lacks init and apply. See Functions, "
+            "from_nnx and from_equinox in functional_nn.models."
+        )
 
 
 def trainable(params: Params) -> Params:

@@ -52,11 +52,15 @@ def scores(comparison: Comparison, *, ax: Axes | None = None, figure: Figure | N
     ax.spines["left"].set_visible(False)
     ax.tick_params(left=False)
 
+    text, solved = "", comparison.exact.score if comparison.exact else None
+    if comparison.exact_entry and solved is not None:
+        ax.axvline(solved, color=style.MUTED, linestyle="--", linewidth=1, gid="exact")
+        text = f"exact baseline {metric.shown(solved)} (dashed)\n"
     (name, baseline), (low, high) = comparison.named_baseline, ax.dataLim.intervalx
     near = max(low - baseline, baseline - high) < _FARTHEST_BASELINE * (high - low)
     if near:
         ax.axvline(baseline, color=style.MUTED, linestyle=":", gid="baseline")
-    text = f"{name} {metric.shown(baseline)} ({'dotted' if near else 'off the scale'})"
+    text += f"{name} {metric.shown(baseline)} ({'dotted' if near else 'off the scale'})"
     ax.set_title(text, loc="right", fontsize="small", color=style.MUTED)
     return ax
 
@@ -207,7 +211,7 @@ def _ranked(comparison: Comparison) -> list[Result]:
             f"Give the result of compare, not a {type(comparison).__name__}. One run's curves are "
             "in run.to_frame()."
         )
-    return [result for result in comparison.lines if result.score is not None]
+    return [result for result in comparison.results if result.score is not None]
 
 
 def _flat(across: ArrayLike, value: float) -> tuple[np.ndarray, np.ndarray]:

@@ -33,7 +33,7 @@ def as_csv(comparison: Comparison) -> str:
     """The unrounded numbers of `to_frame`, without the second that pandas takes to load."""
     records = [
         {name: as_text_cell(value) for name, value in result.record().items()}
-        for result in comparison.lines
+        for result in comparison.results
     ]
     basis = comparison.basis
     baseline = {"method": ranked_table.baseline_name(basis), **ranked_table.baseline_scores(basis)}
@@ -57,7 +57,7 @@ def as_markdown(comparison: Comparison) -> str:
 
 def as_latex(comparison: Comparison) -> str:
     """A paper's table: scores with their intervals, and no timings."""
-    basis, results = comparison.basis, comparison.lines
+    basis, results = comparison.basis, comparison.results
     named, scores = ranked_table.headings(basis), ranked_table.baseline_scores(basis)
     baselines = [ranked_table.shown(key, scores[key], basis) for key in named]
     headings = [

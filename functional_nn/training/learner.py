@@ -13,7 +13,7 @@ from jax.typing import ArrayLike
 
 from ..errors import InputError, is_amount, require_count
 from ..models import Model, Params
-from ..models.model import trainable, with_statistics
+from ..models.model import require_model, trainable, with_statistics
 from ..objective import Batch, Objective, answers
 from ..precision import float_type, full_precision
 from ..rules import Backprop, Trained
@@ -73,11 +73,7 @@ class Learner:
         objective, optimizer, rate = self.objective, self.optimizer, self.learning_rate
         if not isinstance(objective, Objective) or not callable(objective.loss):
             raise InputError("Give an Objective(model, loss), whose loss is a function.")
-        if not isinstance(objective.model, Model):
-            raise InputError(
-                f"A {type(objective.model).__name__} is no model: it lacks init and apply. See "
-                "Functions, from_nnx and from_equinox in functional_nn.models."
-            )
+        require_model(objective.model)
         optimizer = optax.sgd if optimizer is None else optimizer
         schedule = as_schedule(self.schedule)
         if not (optimizers.is_ready_made(optimizer) or callable(optimizer)):

@@ -9,6 +9,7 @@ import functional_nn as fnn
 from functional_nn.comparison.experiment import Experiment
 from functional_nn.comparison.plan import Plan
 from functional_nn.workflows.comparing import carry_out
+from functional_nn.workflows.invocation import Invocation
 from functional_nn.workflows.time_left import TimeLeft
 
 
@@ -26,7 +27,7 @@ def test_the_verdict_comes_before_the_report_and_the_shares_add_up(tmp_path):
     carry_out(
         *(Experiment(fnn.data.load("iris"), plan), tmp_path, False),
         lambda doing, share: shares.append(share),
-        "",
+        Invocation(("",)),
         True,
         lambda found: seen.append((found.verdict[:12], (tmp_path / "report.html").exists())),
     )

@@ -23,6 +23,12 @@ def test_the_same_on_one_test_set():
     assert np.sum(judged, axis=0)[1] >= 10
 
 
+@pytest.mark.parametrize("kind", calibration.AMOUNTS)
+def test_a_regressions_intervals_hold_on_fresh_rows(kind):
+    held = [calibration.regression(kind, seed, rules="exact") for seed in range(40)]
+    assert min(np.sum(held, axis=0)) >= 35
+
+
 def test_an_erratic_method_ten_points_behind_is_found():
     judged = [calibration.erratic_gap(seed, rules="logistic,perceptron") for seed in range(5)]
     gap, found = np.mean(judged, axis=0)

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import functional_nn as fnn
 from functional_nn.comparison.listing import methods_of
-from functional_nn.comparison.verdict import verdict
+from functional_nn.comparison.verdict import about_others
 
 X, Y = load_breast_cancer(return_X_y=True)
 
@@ -62,7 +62,7 @@ def test_the_verdict_names_ties_and_real_gaps(ranking):
 
 def test_a_method_far_behind_is_never_called_as_good(ranking):
     unproven = [replace(pair, p=0.5, distinct=False) for pair in ranking.pairs]
-    words = verdict(ranking.results, unproven, ranking.metric, ranking.named_baseline, None)
+    words = " ".join(about_others(unproven, [], ranking.metric))
     assert "idle" not in words.partition("Behind, though")[0]
     assert "idle" in words
 

@@ -28,7 +28,8 @@ def test_demsars_table(read):
     assert round(ranking.p, 3) == 0.012
     least = min(ranking.pairs, key=lambda pair: pair.p)
     gaps = (scores[least.a] - scores[least.b]).round(3)
-    assert least.p == pytest.approx(6 * stats.wilcoxon(gaps).pvalue)
+    every_signing = stats.PermutationMethod(n_resamples=np.inf)
+    assert least.p == pytest.approx(6 * stats.wilcoxon(gaps, method=every_signing).pvalue)
     assert (least.wins, least.losses) == ((gaps > 0).sum(), (gaps < 0).sum())
     assert fnn.rank(1 - scores, lower_is_better=True).pairs == ranking.pairs
 
@@ -44,6 +45,12 @@ def test_too_few_tasks_are_those_on_which_winning_all_shows_nothing(methods, nee
     assert (cliques(enough), cliques(too_few)) == ([], [(0, methods - 1)])
     ax = fnn.plots.critical_difference(too_few, figure=fnn.plots.style.figure())
     assert [line.get_xdata().tolist() for line in ax.lines if line.get_gid()] == [[1, methods]]
+
+
+def test_tied_tasks_are_no_evidence():
+    ranking = fnn.rank({"new": [0.9] * 5 + [0.8] * 9, "old": [0.8] * 14})
+    assert ranking.p == ranking.pairs[0].p == 2 / 2**5
+    assert "Worse" not in ranking.verdict
 
 
 def test_a_failure_ranks_last():
@@ -75,7 +82,7 @@ def test_a_benchmark_mixes_tasks_survives_a_bad_one_and_grows(tmp_path, monkeypa
     }
     found = fnn.benchmark(tasks, out=tmp_path / "out", **HOW)
     assert list(found.failures) == ["bad"]
-    assert set(found.mean_ranks.index) == {"delta", "huber", "absolute"}
+    assert set(found.mean_ranks.index) == {"exact", "delta", "huber", "absolute"}
     by_name = {result.name: result for result in found.comparisons["<b>cars"].results}
     assert found.scores.loc["<b>cars", "delta"] == by_name["delta"].r2
     page = (tmp_path / "out" / "report.html").read_text()

@@ -45,13 +45,13 @@ def test_subjects_are_held_out_whole(random, as_text, is_shuffled):
 
 
 @pytest.mark.parametrize("has_time", [False, True])
-def test_a_recording_is_split_in_blocks(random, has_time):
+def test_a_recording_is_split_by_time(random, has_time):
     x = lfilter([1], [1, -0.995], random.normal(size=(240, 24)), axis=0)
     table = frame(x, np.arange(240) // 20 % 2)
     if has_time:
         table.insert(0, "time", pd.date_range("2024-01-01", periods=240, freq="min"))
     found, shuffled = compare(table), compare(table, split="shuffled")
-    assert found.settings.split == "blocks"
+    assert found.settings.split == ("forward" if has_time else "blocks")
     assert "neighbouring rows are alike" in found.protocol
     assert found.results[0].accuracy < 0.65 < 0.75 < shuffled.results[0].accuracy
 

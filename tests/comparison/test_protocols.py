@@ -68,7 +68,7 @@ def test_a_regression_scores_as_least_squares_does(regression):
     x, y = load_diabetes(return_X_y=True)
     oracle = cross_val_predict(LinearRegression(), x, y, cv=KFold(5, shuffle=True, random_state=0))
     delta = next(result for result in regression.results if result.name == "delta")
-    assert {result.name for result in regression.results} == {"delta", "huber", "absolute"}
+    assert {r.name for r in regression.results} == {"exact", "delta", "huber", "absolute"}
     assert delta.r2 == pytest.approx(metrics.r2_score(y, oracle), abs=0.025)
     assert delta.rmse == pytest.approx(metrics.root_mean_squared_error(y, oracle), rel=0.03)
     assert delta.rmse_interval[0] < delta.rmse < delta.rmse_interval[1]

@@ -84,7 +84,7 @@ def test_other_code_or_settings_do_not_mix_with_what_is_there(out):
 
 
 def test_a_second_run_in_a_folder_is_refused_while_the_first_lasts(tmp_path):
-    with Folder(tmp_path).claimed({}, force=False), pytest.raises(fnn.InputError, match="Another"):
+    with Folder(tmp_path, {}).claimed(force=False), pytest.raises(fnn.InputError, match="Another"):
         fnn.compare("iris", rules="hebb", out=tmp_path, force=True, **HOW)
 
 
@@ -128,9 +128,10 @@ def test_any_change_of_data_settings_or_rule_is_another_run():
 
 def test_a_folder_keeps_another_runs_results_and_a_users_files(tmp_path):
     def run(name, files, force=False):
-        with Folder(tmp_path).claimed({"data": name}, force):
+        folder = Folder(tmp_path, {"data": name})
+        with folder.claimed(force):
             if files:
-                Folder(tmp_path).write(files)
+                folder.write(files)
 
     (tmp_path / "notes.txt").write_text("mine")
     run("failed before any result", {})
@@ -139,7 +140,8 @@ def test_a_folder_keeps_another_runs_results_and_a_users_files(tmp_path):
         run("second", {"results.json": b"2"})
     run("second", {}, force=True)
     assert (tmp_path / "results.json").read_bytes() == b"1"
-    run("second", {"results.json": b"2"})
+    run("first", {"results.json": b"1", "time.png": b"1"})
+    run("second", {"results.json": b"2"}, force=True)
     assert {p.name for p in tmp_path.iterdir()} == {".functional-nn", "notes.txt", "results.json"}
 
 

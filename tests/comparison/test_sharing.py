@@ -61,6 +61,6 @@ def test_a_schedule_is_laid_over_the_real_steps():
 def test_a_methods_identity_owes_nothing_to_the_others():
     def identity(rules):
         plan = Plan.checked(rules=rules, tune={"schedule": [None, fnn.cosine]}, **HOW)
-        return Experiment(fnn.data.load("iris"), plan).identities["hebb"]
+        return Experiment(fnn.data.load("iris"), plan).fingerprints["hebb"]
 
     assert identity("hebb") == identity("hebb,logistic")

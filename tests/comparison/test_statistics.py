@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,7 +8,7 @@ from scipy import special, stats
 from sklearn import metrics
 
 from functional_nn.comparison.folds import Shuffled
-from functional_nn.comparison.metrics import ACCURACY, BALANCED, LOG_LOSS, R2, ROC_AUC
+from functional_nn.comparison.metrics import ACCURACY, BALANCED, LOG_LOSS, ROC_AUC
 from functional_nn.comparison.statistics import Sampling, holm
 
 
@@ -35,18 +37,23 @@ def test_holm_rejects_what_stepping_down_rejects(p_values):
 @pytest.mark.parametrize(("rows", "units"), [(20, 20), (2000, 20)])
 def test_folds_that_agree_exactly_claim_no_more_than_their_units_show(rows, units):
     wilson = stats.binomtest(20, 20).proportion_ci(method="wilson")
-    found = folds_of(rows, units=units).interval(np.ones((1, 25)), ACCURACY)
+    found = folds_of(rows, units=units).share_interval(np.ones((1, 25)), ACCURACY)
     assert found == pytest.approx(tuple(wilson))
     scores = {"a": np.ones((1, 10)), "b": np.ones((1, 10)), "c": np.full((1, 10), 0.75)}
     assert not any(pair.distinct for pair in folds_of(rows, 2, units=4).pairs(scores, ACCURACY))
 
 
+@pytest.mark.parametrize("split", ["shuffled", "groups", "forward"])
 @given(st.lists(st.floats(0, 1), min_size=4, max_size=12))
-def test_intervals_stay_within_what_is_possible(values):
+def test_intervals_stay_within_what_is_possible(split, values):
     scores, sampling = np.array([values]), folds_of(30)
-    for metric, low, high in ((ACCURACY, 0, 1), (LOG_LOSS, 0, np.inf), (R2, -np.inf, 1)):
-        found = sampling.interval(scores, metric)
-        assert low <= found[0] <= scores.mean() + 1e-12 <= found[1] + 2e-12 <= high + 2e-12
+    sampling = replace(sampling, split=split)
+    for found, high in (
+        (sampling.share_interval(scores, ACCURACY), 1),
+        (sampling.loss_interval(scores, 1), np.inf),
+        (sampling.loss_interval(scores, 1, scores[0, ::-1]), np.inf),
+    ):
+        assert 0 <= found[0] <= scores.mean() + 1e-12 <= found[1] + 2e-12 <= high + 2e-12
     (pair,) = sampling.pairs({"a": scores, "b": 1 - scores}, ACCURACY)
     assert -1 <= pair.interval[0] <= pair.interval[1] <= 1
 

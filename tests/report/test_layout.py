@@ -72,7 +72,7 @@ def made(two, network, wandering, with_figures):
         "separable": lambda: separated(x, x[:, 0] > 0),
         "overlapping": lambda: separated(survey, answers),
         "three columns": lambda: separated(survey[QUESTIONS[:3]], answers),
-        "benchmark": lambda: benchmark_files(fnn.benchmark(tasks, rules=rules, **QUICK), "run"),
+        "benchmark": lambda: benchmark_files(fnn.benchmark(tasks, rules=rules, **QUICK)),
     }
     return functools.cache(lambda kind: with_figures(ways[kind]))
 
