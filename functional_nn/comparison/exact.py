@@ -20,9 +20,7 @@ from .scoring import Scorer
 from .search import PENALTY, TIE, choices_of, typical
 from .task import Task
 
-# A penalty is set against the sum of the rows' losses, so a sample's choice holds for all rows.
-_MOST_TUNING_ROWS = 20_000
-_ROUGHLY, _CLOSELY = 1e-2, 1e-6  # Of the loss, that a further step may still promise.
+_ROUGHLY, _CLOSELY = 1e-2, 1e-4  # Of the loss, that a further step may still promise.
 _OVERFITS = 1.1  # Times the least held-out loss so far.
 _WIDE, _MOSTLY_ZERO = 300, 0.05
 _LEAST_CELLS_FOR_THREADS = 1 << 23
@@ -67,7 +65,8 @@ def _tune(task: Task, scorer: Scorer, fold: int, penalties: Sequence[float]) -> 
     """From the largest penalty down, each from the last one's plane, until they overfit."""
     cut = len(task.folds[fold].tuning) - 1
     (training, held_out), scaling = task.cut(fold, cut), task.input_scaling(fold, cut)
-    training = training[sample_rows(len(training), most=_MOST_TUNING_ROWS)]
+    # A penalty is set against the sum of the rows' losses, so a sample's choice holds for all rows.
+    training = training[sample_rows(len(training))]
     problem = _problem(task, training, scaling, task.target_scaling(fold, cut))
     x, plane, best, least = scaling.apply(task.x[held_out]), None, -np.inf, np.inf
     for penalty in sorted(penalties, reverse=True):

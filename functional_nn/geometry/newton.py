@@ -1,7 +1,7 @@
 """The plane of least penalised loss: logistic regression, or ridge.
 
-It is Newton's method with conjugate gradients, in float64. Unlike gradient descent, it loses no
-time to columns that are nearly equal.
+It is Newton's method with conjugate gradients. Unlike gradient descent, it loses no time to
+columns that are nearly equal.
 """
 
 from collections.abc import Callable
@@ -13,8 +13,8 @@ from ..sparse.matrices import Matrix, is_sparse
 Operator = Callable[[np.ndarray], np.ndarray]
 
 _MOST_STEPS, _MOST_DIRECTIONS = 100, 250
-_MOST_INVERTED_COLUMNS = 300
-_MOST_CURVATURE_ROWS = 8192
+_FEW_COLUMNS, _MANY_COLUMNS, _ROWS_A_COLUMN = 300, 2000, 20
+_MOST_CURVATURE_ROWS, _MANY_CELLS = 8192, 1 << 22
 
 
 class PlaneProblem:
@@ -28,7 +28,9 @@ class PlaneProblem:
         self._targets = (np.arange(classes)[:, None] == y)[classes == 2 :] if classes else y[None]
         self._transposed = self._x.T
         self._squares = None
-        if is_sparse(self._x) or x.shape[1] > _MOST_INVERTED_COLUMNS:
+        # Inverting the columns' products saves many passes over the rows, but costs columns³.
+        pays = x.shape[1] <= _FEW_COLUMNS or self._targets.size > _ROWS_A_COLUMN * x.shape[1]
+        if is_sparse(x) or not pays or x.shape[1] > _MANY_COLUMNS:
             self._squares = (self._x * self._x).T
 
     def solve(
@@ -57,10 +59,10 @@ class PlaneProblem:
         return plane
 
     def _scores(self, plane: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(plane @ self._transposed)
+        return np.ascontiguousarray(plane.astype(self._x.dtype) @ self._transposed, float)
 
     def _pulled_back(self, signal: np.ndarray) -> np.ndarray:
-        return (signal * self._weight) @ self._x
+        return (signal * self._weight).astype(self._x.dtype) @ self._x
 
     def _loss(
         self, scores: np.ndarray, plane: np.ndarray, penalties: np.ndarray
@@ -99,7 +101,10 @@ class PlaneProblem:
 
 def _with_ones(x: Matrix) -> Matrix:
     if not is_sparse(x):
-        return np.column_stack([x, np.ones(len(x))])
+        # A large table's products are bound by memory, and have rows enough to average rounding.
+        both = np.ones((len(x), x.shape[1] + 1), np.float32 if x.size > _MANY_CELLS else float)
+        both[:, :-1] = x
+        return both
     from scipy.sparse import hstack
 
     return hstack([x, np.ones((x.shape[0], 1))], "csr")
@@ -111,7 +116,7 @@ def _conjugate_gradients(product: Operator, inverse: Operator, wanted: np.ndarra
     direction = inverse(residual)
     left = first = np.vdot(residual, direction)
     for _ in range(_MOST_DIRECTIONS):
-        if left <= 1e-3 * first or (bend := np.vdot(direction, moved := product(direction))) <= 0:
+        if left <= 1e-2 * first or (bend := np.vdot(direction, moved := product(direction))) <= 0:
             break
         step, residual = step + left / bend * direction, residual - left / bend * moved
         before, left = left, np.vdot(residual, guess := inverse(residual))
