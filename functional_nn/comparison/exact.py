@@ -104,10 +104,10 @@ def _scores(plane: np.ndarray, x: Matrix) -> np.ndarray:
     return x @ plane[:, :-1].T + plane[:, -1]
 
 
-def network_of(final: Record, task: Task) -> tuple[Network, Trajectory]:
-    """A solved plane does not move, so both of its frames are the same."""
+def network_of(final: Record, task: Task, epochs: int = 1) -> tuple[Network, Trajectory]:
+    """A solved plane does not move, so it has the same frame before and after the `epochs`."""
     plane = final.arrays["plane"]
     layer: dict[str, Any] = {"w": plane[:, :-1].copy(), "b": plane[:, -1].copy()}
     frames = {name: np.stack([weights] * 2) for name, weights in layer.items()}
     network = Network(linear(len(plane)), (layer,), task.inputs.whole, (task.x.shape[1],))
-    return network, Trajectory(np.arange(2), 1, (frames,), None, np.full(2, -1))
+    return network, Trajectory(np.array([0, epochs]), 1, (frames,), None, np.full(2, -1))

@@ -272,7 +272,7 @@ class Experiment:
             learner = evaluated[name].final.learner(team)
             trained = finals.network_of(final, team.setups[name], learner, self._task)
         else:
-            trained = exact.network_of(final, self._task)
+            trained = exact.network_of(final, self._task, self.settings.epochs)
         return finals.replay_of(*trained, self._methods[name], self._task, self._data.encoding)
 
     def _basis(self) -> Basis:

@@ -95,7 +95,7 @@ def _in_order(
     alike = min(max(serial.autocorrelation, 0), 0.999) if serial else 0
     stretch = (1 + alike) / (1 - alike)
     why = (
-        f"it and {data.entity_column!r} name each row"
+        f"the time and {data.entity_column!r} together name each row"
         if is_panel
         else "neighbouring rows are alike"
     )
