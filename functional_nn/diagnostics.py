@@ -14,7 +14,7 @@ from .models import Params
 from .models.model import trainable
 from .objective import Objective
 from .rules.layerwise import matrices
-from .training.loop import Snapshot
+from .training.evaluation import Snapshot
 
 __all__ = ["alignment", "everything", "feedback_angle", "signal_to_noise"]
 

@@ -1,6 +1,7 @@
 """Any learning rule as a scikit-learn estimator."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -11,57 +12,68 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .comparison import exact
+from .comparison import exact, protocol
+from .comparison.candidates import candidates_for
+from .comparison.checkpoints import Checkpoints
 from .comparison.finals import network_of
-from .comparison.folds import Shuffled
-from .comparison.listing import has_probabilities, is_exact, listed, methods_of
+from .comparison.listing import has_probabilities, is_exact, methods_of
 from .comparison.method import Method
 from .comparison.metrics import metric_for
-from .comparison.rounds import evaluate
-from .comparison.schemes import labels_of
+from .comparison.options import DECLARED, Options, listed, with_options
 from .comparison.scoring import Scorer
 from .comparison.search import RATE
-from .comparison.settings import Settings
-from .comparison.setups import budget_for, setups_for
+from .comparison.splitters import Shuffled
+from .comparison.strategies import labels_of
 from .comparison.task import Task
-from .comparison.teams import teams_of
-from .comparison.trainer import Trainer
 from .comparison.tuning import penalties_of
 from .data.dependence import copies
 from .errors import InputError
 from .objective import decide
-from .parallel.grid import unseen
+from .parallel.runner import Runner
 from .sparse.matrices import Matrix, as_csr, filled_columns, is_mostly_filled, is_sparse
 from .trained.network import probabilities
 
 __all__ = ["RuleClassifier", "RuleRegressor"]
 
 _FLOATS_WITH_GAPS = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "accept_sparse": "csr"}
+# The options of `compare` that estimators have too, with their defaults.
+_OPTIONS = {
+    name: None if declared.limits else getattr(Options, name)
+    for name, declared in DECLARED.items()
+    if declared.in_estimators
+}
+
+
+def _constructor(**own: Any) -> Callable[..., None]:
+    """scikit-learn finds an estimator's parameters in the signature of its `__init__`."""
+    defaults = {"self": inspect.Parameter.empty, "rule": "backprop", **_OPTIONS}
+    defaults |= {"optimizer": None, "learning_rate": None, **own, "random_state": 0}
+    either, keyword = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
+    signature = inspect.Signature(
+        [
+            inspect.Parameter(name, either if place < 3 else keyword, default=default)
+            for place, (name, default) in enumerate(defaults.items())
+        ]
+    )
+
+    def __init__(self: Any, *arguments: Any, **keywords: Any) -> None:
+        given = defaults | signature.bind(self, *arguments, **keywords).arguments
+        vars(self).update({name: value for name, value in given.items() if name != "self"})
+
+    __init__.__signature__ = signature  # type: ignore[attr-defined]
+    return __init__
 
 
 class _RuleEstimator(BaseEstimator):
-    def __init__(
-        self,
-        rule: Any = "backprop",
-        hidden: Sequence[int] | int = (),
-        *,
-        activation: Any = "tanh",
-        optimizer: Any = None,
-        learning_rate: float | None = None,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        weight_decay: float = 0.0,
-        random_state: Any = 0,
-    ) -> None:
-        self.rule = rule
-        self.hidden = hidden
-        self.activation = activation
-        self.optimizer = optimizer
-        self.learning_rate = learning_rate
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.weight_decay = weight_decay
-        self.random_state = random_state
+    rule: Any
+    hidden: Any
+    optimizer: Any
+    learning_rate: float | None
+    random_state: Any
+
+    def __init_subclass__(cls, **others: Any) -> None:
+        super().__init_subclass__(**others)
+        cls.__doc__ = with_options(cls.__doc__, _OPTIONS)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -76,44 +88,37 @@ class _RuleEstimator(BaseEstimator):
     def _train(self, x: Matrix, y: np.ndarray, classes: int, metric: str) -> Task:
         if is_sparse(x) and is_mostly_filled(x := as_csr(x)):
             x = x.toarray()
-        settings = Settings.checked(
-            hidden=self.hidden,
-            activation=self.activation,
+        options = Options.checked(
+            **{name: getattr(self, name) for name in _OPTIONS},
             metric=metric,
-            epochs=self.epochs,
-            batch_size=self.batch_size,
             learning_rates=self.learning_rate,
-            weight_decay=self.weight_decay,
             seed=check_random_state(self.random_state).randint(2**31 - 1),
+            seeds=1,
+            diagnostics=False,
         )
-        settings = settings.for_table(len(y), len(y), is_network=bool(settings.hidden))
+        options = options.for_table(len(y), len(y), is_network=bool(options.hidden))
         rows, copied = np.arange(len(y)), copies(x, y)
-        cutter = Shuffled(labels_of(y, not classes), rows if copied is None else copied)
+        splitter = Shuffled(labels_of(y, not classes), rows if copied is None else copied)
         # Nothing is left to test on, so the run that is kept is "tested" on a row that it knows.
-        fold = cutter.fold(rows, rows[:1], np.random.default_rng(settings.seed))
+        fold = splitter.fold(rows, rows[:1], np.random.default_rng(options.seed))
         task = Task(
-            *(x, y, classes, metric_for(settings.metric, not classes), [fold]),
+            *(x, y, classes, metric_for(options.metric, not classes), [fold]),
             known=rows,
             numeric=filled_columns(x) if is_sparse(x) else np.ones(x.shape[1], bool),
             shape=x.shape[1:],
-            seed=settings.seed,
+            seed=options.seed,
         )
         method, scorer = self._method(), Scorer(task, rows)
         if is_exact(method):
             final = exact.solved(task, scorer, penalties_of(method, ()))[-1]
             self.network_, self.learning_rate_ = exact.network_of(final, task)[0], None
             return task
-        (setup,) = setups_for(task, [method], settings, ())
-        settings = replace(
-            settings, budget=budget_for([setup], settings), seeds=1, diagnostics=False
-        )
-        (team,) = teams_of([setup], task, settings)
-        trainer = Trainer(team, task, scorer, settings, frames=2)
-        ((records, request),) = evaluate(trainer, unseen).values()
-        if records[-1].diverged:
+        candidate = replace(candidates_for(task, [method], options)[0], frames=2)
+        runner = Runner(scorer.summarise, scores_only=True, checkpoints=Checkpoints())
+        final = protocol.evaluate(runner, [candidate])[candidate][-1]
+        if final.diverged:
             raise InputError(f"{method.name} diverged. Give it a smaller learning_rate.")
-        self.network_ = network_of(records[-1], setup, request.learner(team), task)[0]
-        self.learning_rate_ = request.cell[RATE]
+        self.network_, self.learning_rate_ = network_of(final, candidate)[0], final.setting[RATE]
         return task
 
     def _scores(self, X: Any) -> np.ndarray:
@@ -130,12 +135,9 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
 
     Args:
         rule: a name, a rule, a function or a `Method`.
-        hidden: the widths of the hidden layers.
-        activation: a name, such as "relu".
+        {options}
         optimizer: a name, or a function of the rate; by default SGD, or Adam for networks.
         learning_rate: skips tuning.
-        epochs: by default as many as suit the table, and so `batch_size`.
-        weight_decay: an L2 penalty on the weights.
         metric: that chooses the rate: "accuracy", "balanced", "log-loss" or "roc-auc".
         random_state: decides the starting weights and the order of rows.
 
@@ -150,32 +152,8 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         array(['b'], dtype='<U1')
     """
 
-    def __init__(
-        self,
-        rule: Any = "backprop",
-        hidden: Sequence[int] | int = (),
-        *,
-        activation: Any = "tanh",
-        optimizer: Any = None,
-        learning_rate: float | None = None,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        weight_decay: float = 0.0,
-        metric: str = "accuracy",
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            rule,
-            hidden,
-            activation=activation,
-            optimizer=optimizer,
-            learning_rate=learning_rate,
-            epochs=epochs,
-            batch_size=batch_size,
-            weight_decay=weight_decay,
-            random_state=random_state,
-        )
-        self.metric = metric
+    __init__ = _constructor(metric="accuracy")
+    metric: Any
 
     def fit(self, X: Any, y: Any) -> Self:
         x, y = validate_data(self, X, y, **_FLOATS_WITH_GAPS)
@@ -204,8 +182,8 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
 
     Args:
         rule: a name such as "delta", "huber" or "absolute", a rule, a function or a `Method`.
-        hidden: as for `RuleClassifier`, and so are `activation`, `optimizer`, `learning_rate`,
-            `epochs`, `batch_size`, `weight_decay` and `random_state`.
+        {options}
+        optimizer: as for `RuleClassifier`, and so are `learning_rate` and `random_state`.
 
     Attributes:
         learning_rate_: the rate of the run that was kept.
@@ -217,6 +195,8 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
         >>> RuleRegressor("delta").fit(x, 100 + 3 * x[:, 0]).predict([[12]]).round(1)
         array([136.])
     """
+
+    __init__ = _constructor()
 
     def fit(self, X: Any, y: Any) -> Self:
         x, y = validate_data(self, X, y, y_numeric=True, **_FLOATS_WITH_GAPS)

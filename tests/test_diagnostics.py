@@ -9,7 +9,7 @@ import pytest
 import functional_nn as fnn
 from functional_nn import diagnostics, rules
 from functional_nn.rules.rule import as_rule
-from functional_nn.training.loop import Snapshot
+from functional_nn.training.evaluation import Snapshot
 from tests.rules.support import flat, gradient, problem, quick_compiles, random_like, update  # noqa: F401
 
 NETWORK = fnn.mlp(6, 5, 3)

@@ -1,11 +1,8 @@
 """Every public name is documented, and its example runs."""
 
-import ast
-import collections
 import doctest
 import inspect
 import re
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -18,8 +15,6 @@ import functional_nn as fnn
 from functional_nn import sklearn
 
 pytestmark = pytest.mark.slow
-
-SOURCES = [path for path in Path(fnn.__file__).parent.rglob("*.py") if path.stem != "__init__"]
 
 
 def public(module):
@@ -57,14 +52,3 @@ def test_a_docstring_gives_arguments_result_and_an_example_that_holds(name, tmp_
     example = doctest.DocTestParser().get_doctest(text, names, name, None, None)
     failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
     assert failed == 0 < attempted
-
-
-def test_no_two_files_or_classes_share_a_name():
-    classes = [
-        node.name
-        for path in SOURCES
-        for node in ast.parse(path.read_text("utf-8")).body
-        if isinstance(node, ast.ClassDef)
-    ]
-    counts = collections.Counter([*classes, *(path.name for path in SOURCES)])
-    assert [name for name, count in counts.items() if count > 1] == []

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ..comparison.options import DECLARED, Declared
 from ..errors import numbers_in
 
 Text = str | None
@@ -87,64 +88,25 @@ def reading_options(
     }
 
 
-def comparing_options(
-    rules: Annotated[
-        Text, text("A,B", "See `functional-nn rules`. [default: the classics]")
-    ] = None,
-    optimizers: Annotated[
-        Text,
-        text(
-            "A,B",
-            "Of sgd, momentum, adam, adamw, rmsprop, adagrad, lion and lbfgs. "
-            "[default: sgd; adam for networks]",
-        ),
-    ] = None,
-    hidden: Annotated[Text, text("64,64", "Train networks with these hidden layers.")] = None,
-    model: Annotated[Text, text("NAME", "For images: cnn, or rnn to read them row by row.")] = None,
-    activation: Annotated[
-        Text, text("NAME", "Or relu, sigmoid, gelu, silu. [default: tanh]")
-    ] = None,
-    metric: Annotated[
-        Text, text("NAME", "accuracy, balanced, log-loss or roc-auc; r2 in a regression.")
-    ] = None,
-    split: Annotated[
-        Text, text("KIND", "shuffled, groups, blocks or forward. [default: what suits the rows]")
-    ] = None,
-    folds: Annotated[Whole, text("N", "Of the cross-validation. [default: 5]")] = None,
-    repeats: Annotated[Whole, text("N", "Of the folds. [default: 5; fewer if large]")] = None,
-    seeds: Annotated[
-        Whole, text("N", "Runs a fold. [default: more for an erratic method; 5 with a test set]")
-    ] = None,
-    tune: Annotated[
-        list[str] | None,
-        text("NAME=A,B", "Search a setting too, as in [METHOD:]rule.nudge=0.1,1; or all."),
-    ] = None,
-    budget: Annotated[
-        Whole, text("N", "Settings each method may try. [default: the largest grid's, up to 32]")
-    ] = None,
-    race: Annotated[
-        bool | None,
-        Option("--race/--no-race", help="Stop poor settings early. [default: for long runs]"),
-    ] = None,
-    epochs: Annotated[Whole, text("N", "[default: by the table's size]")] = None,
-    batch_size: Annotated[Whole, text("N", "1 trains online. [default: 32; more if large]")] = None,
-    learning_rates: Annotated[Text, text("A,B", "To choose from. [default: eight]")] = None,
-    schedule: Annotated[
-        Text, text("NAME", "Or cosine, with a warm-up. [default: constant]")
-    ] = None,
-    weight_decay: Annotated[
-        float | None, text("X", "An L2 penalty on the weights. [default: 0]")
-    ] = None,
-    seed: Annotated[Whole, text("N", "For folds, starting weights and order. [default: 0]")] = None,
-    diagnostics: Annotated[
-        bool | None,
-        Option(
-            "--diagnostics/--no-diagnostics",
-            help="Compare networks' updates to the gradient. [default: yes]",
-        ),
-    ] = None,
-) -> dict[str, Any]:
-    return locals()
+def comparing_options(**given: Any) -> dict[str, Any]:
+    return given
+
+
+def _parameter(name: str, declared: Declared) -> inspect.Parameter:
+    flag = name.replace("_", "-")
+    if declared.type is bool:
+        option = Option(f"--{flag}/--no-{flag}", help=declared.help)
+    else:
+        option = text(declared.metavar, declared.help)
+    annotation = Annotated[declared.type | None, option]  # type: ignore[name-defined]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+comparing_options.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+    [_parameter(name, declared) for name, declared in DECLARED.items()]
+)
 
 
 def takes(

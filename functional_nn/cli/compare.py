@@ -45,14 +45,14 @@ def compare(
 ) -> None:
     """Rank learning rules on a table, and say which differences are real."""
     from ..comparison.experiment import Experiment
-    from ..comparison.plan import Plan
+    from ..comparison.options import Options
     from ..parallel import devices
     from ..parallel.processes import is_first, join
     from ..storage.folder import default_path
     from ..workflows.comparing import carry_out, read_for
     from ..workflows.invocation import Invocation
 
-    plan = Plan.checked(**comparing)
+    asked = Options.checked(**comparing)
     keep_compiled_programs()
     if coordinator is not None and processes is not None and process_id is not None:
         terminal.keep_output_for_python()
@@ -61,8 +61,8 @@ def compare(
         raise InputError("Give all of --coordinator, --processes and --process-id, or none.")
 
     with devices.using(device, precision):
-        table = read_for(plan, data, test, **reading)
-        experiment = Experiment(table, plan)
+        table = read_for(asked, data, test, **reading)
+        experiment = Experiment(table, asked)
         if is_first():
             terminal.report_reading(table, json)
         out = out or default_path(table.source, experiment.identity)

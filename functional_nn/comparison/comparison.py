@@ -18,10 +18,10 @@ from ..trained.regressor import Regressor
 from . import ranked_table, verdict
 from .catalogue import NEWTON
 from .finals import Replay
-from .metrics import R2, Metric
+from .metrics import Metric
+from .options import Options
 from .result import Basis, Result, is_ranked, samples, summarise
-from .scores import Entry, packed_entries, unpacked_entries
-from .settings import Settings
+from .scores import MethodRuns, packed_entries, unpacked_entries
 from .shortfall import Shortfall, shortfall
 from .statistics import Pair, Sampling
 
@@ -59,9 +59,9 @@ class Comparison:
         ('logistic', 'hebb', 3)
     """
 
-    entries: tuple[Entry, ...]
+    entries: tuple[MethodRuns, ...]
     basis: Basis
-    settings: Settings
+    settings: Options
     summary: dict[str, Any]
     protocol: str
     notices: tuple[str, ...]
@@ -69,7 +69,7 @@ class Comparison:
     provenance: dict[str, Any]
     identity: str
     remarks: tuple[str, ...] = ()
-    exact_entry: Entry | None = None
+    exact_entry: MethodRuns | None = None
     data: Dataset | None = None
     model: Classifier | Regressor | None = None
     replays: dict[str, Replay] = field(default_factory=dict)
@@ -88,7 +88,7 @@ class Comparison:
         )
 
     @cached_property
-    def _solved(self) -> Entry | None:
+    def _solved(self) -> MethodRuns | None:
         ranked = (entry for entry in self.entries if entry.optimizer == NEWTON.name)
         return self.exact_entry or next(ranked, None)
 
@@ -126,7 +126,7 @@ class Comparison:
     @property
     def baseline(self) -> float:
         """The accuracy of always answering the largest class, or the R² of the mean."""
-        return self.basis.baselines["r2" if self.metric is R2 else "accuracy"]
+        return self.basis.baselines["r2" if self.metric.is_regression else "accuracy"]
 
     @property
     def balanced_baseline(self) -> float | None:
@@ -135,7 +135,7 @@ class Comparison:
     @property
     def named_baseline(self) -> tuple[str, float]:
         """With its score by the metric that ranks."""
-        return ranked_table.baseline_name(self.basis), self.basis.baselines[self.metric.key]
+        return self.metric.baseline_name, self.basis.baselines[self.metric.key]
 
     @property
     def verdict(self) -> str:
@@ -205,7 +205,7 @@ class Comparison:
             "results": [result.to_json() for result in self.results],
             "exact": self.exact and self.exact.to_json(),
             "pairs": [asdict(pair) for pair in self.pairs],
-            "settings": asdict(self.settings),
+            "settings": self.settings.to_json(),
             "notices": list(self.notices),
             **self.provenance,
         }
@@ -219,7 +219,7 @@ class Comparison:
         arrays, table = packed_entries([*self.entries, *filter(None, [self.exact_entry])])
         table["ranked"] = len(self.entries)
         about = {name: getattr(self, name) for name in _STORED_AS_THEY_ARE}
-        parts = {"basis": asdict(self.basis), "settings": asdict(self.settings)}
+        parts = {"basis": asdict(self.basis), "settings": self.settings.to_json()}
         return _FORMAT.pack(arrays, about | parts | table)
 
     @staticmethod
@@ -244,7 +244,7 @@ class Comparison:
         stored |= {name: tuple(stored[name]) for name in ("notices", "remarks")}
         about = {name: stored[name] for name in _STORED_AS_THEY_ARE}
         about["exact_entry"] = next(iter(entries[ranked:]), None)
-        found = Comparison(tuple(entries[:ranked]), basis, Settings(**settings), **about)
+        found = Comparison(tuple(entries[:ranked]), basis, Options(**settings), **about)
         if not (folder / MODEL_FILE).exists():
             return found
         try:
@@ -283,6 +283,7 @@ def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
     """There all methods have the terms of the folder's last run."""
     settings, versions = stored["settings"], stored["provenance"]["versions"]
     terms = {"start": "", "budget": settings["budget"], "versions": versions}
-    stored["basis"]["sampling"]["split"] = settings["split"]
+    sampling = stored["basis"]["sampling"]
+    sampling |= {"split": settings["split"], "degrees_of_freedom": sampling.pop("freedom")}
     entries = [entry | terms for entry in stored["entries"]]
     return stored | {"entries": entries, "ranked": len(entries), "remarks": []}

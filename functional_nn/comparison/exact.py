@@ -11,11 +11,11 @@ from ..data import Scaling
 from ..data.sampling import sample_rows
 from ..geometry.newton import PlaneProblem
 from ..models import linear
-from ..parallel.trajectory import Trajectory
 from ..sparse.matrices import Matrix, as_csr
 from ..trained.network import Network
-from .metrics import BALANCED, LOG_LOSS, R2
-from .scores import Record
+from ..training.frames import Trajectory
+from .metrics import LOG_LOSS
+from .scores import ScoredRun
 from .scoring import Scorer
 from .search import PENALTY, TIE, choices_of, typical
 from .task import Task
@@ -27,13 +27,13 @@ _LEAST_CELLS_FOR_THREADS = 1 << 23
 
 
 class _Trial(NamedTuple):
-    record: Record
+    record: ScoredRun
     merit: float  # the held-out score, signed so that higher is better
     loss: float  # on the held-out rows; it breaks ties
     plane: np.ndarray
 
 
-def solved(task: Task, scorer: Scorer, penalties: Sequence[float]) -> list[Record]:
+def solved(task: Task, scorer: Scorer, penalties: Sequence[float]) -> list[ScoredRun]:
     """Each fold's trials and test, and last the plane of all known rows."""
     # On small products, threads that wait for each other cost more than they give.
     is_small = len(task.known) * task.x.shape[1] < _LEAST_CELLS_FOR_THREADS
@@ -41,7 +41,7 @@ def solved(task: Task, scorer: Scorer, penalties: Sequence[float]) -> list[Recor
         return _solved(task, scorer, penalties)
 
 
-def _solved(task: Task, scorer: Scorer, penalties: Sequence[float]) -> list[Record]:
+def _solved(task: Task, scorer: Scorer, penalties: Sequence[float]) -> list[ScoredRun]:
     records = []
     for fold, (training, test, _) in enumerate(task.folds):
         trials = list(_tune(task, scorer, fold, penalties)) if len(penalties) > 1 else []
@@ -53,30 +53,33 @@ def _solved(task: Task, scorer: Scorer, penalties: Sequence[float]) -> list[Reco
         answers = scorer.in_units(_scores(plane, scaling.apply(task.x[test])), fold, None)
         scores, seconds = scorer.test(answers, None, fold), time.perf_counter() - began
         records += [trial.record for trial in trials]
-        records.append(Record("test", fold, 0, setting, False, seconds, *scores))
+        records.append(ScoredRun("test", fold, 0, setting, False, seconds, *scores))
     setting = typical(choices_of([record for record in records if record.stage == "test"]))
     if not task.tests_whole_runs:
         problem = _problem(task, task.known, task.inputs.whole, task.targets.whole)
         plane = problem.solve(setting[PENALTY], plane, _CLOSELY)
-    return [*records, Record("final", 0, 0, setting, False, 0, arrays={"plane": plane})]
+    return [*records, ScoredRun("final", 0, 0, setting, False, 0, arrays={"plane": plane})]
 
 
 def _tune(task: Task, scorer: Scorer, fold: int, penalties: Sequence[float]) -> Iterator[_Trial]:
     """From the largest penalty down, each from the last one's plane, until they overfit."""
-    cut = len(task.folds[fold].tuning) - 1
-    (training, held_out), scaling = task.cut(fold, cut), task.input_scaling(fold, cut)
+    number = len(task.folds[fold].validation) - 1
+    (training, held_out), scaling = task.rows(fold, number), task.input_scaling(fold, number)
     # A penalty is set against the sum of the rows' losses, so a sample's choice holds for all rows.
     training = training[sample_rows(len(training))]
-    problem = _problem(task, training, scaling, task.target_scaling(fold, cut))
+    problem = _problem(task, training, scaling, task.target_scaling(fold, number))
     x, plane, best, least = scaling.apply(task.x[held_out]), None, -np.inf, np.inf
     for penalty in sorted(penalties, reverse=True):
         began = time.perf_counter()
         plane = problem.solve(penalty, plane, _ROUGHLY)
-        answers = scorer.in_units(_scores(plane, x), fold, cut)
-        scores, seconds = scorer.validation(answers, None, fold, cut), time.perf_counter() - began
+        answers = scorer.in_units(_scores(plane, x), fold, number)
+        scores, seconds = (
+            scorer.validation(answers, None, fold, number),
+            time.perf_counter() - began,
+        )
         merit = task.metric.sign * (scores.scores[task.metric.key] or 0)
         loss = LOG_LOSS.row_values(answers, task.y[held_out]).mean() if task.classes else 1 - merit
-        record = Record("tuning", fold, cut, {PENALTY: penalty}, False, seconds, *scores)
+        record = ScoredRun("tuning", fold, number, {PENALTY: penalty}, False, seconds, *scores)
         yield _Trial(record, merit, loss, plane)
         if loss > _OVERFITS * least and merit <= best:
             return
@@ -95,8 +98,8 @@ def _problem(task: Task, rows: np.ndarray, inputs: Scaling, targets: Scaling) ->
         from scipy.sparse import csr_array
 
         x = as_csr(csr_array(x))
-    weight = task.class_weights(rows)[y] if task.metric is BALANCED else np.ones(len(y))
-    y = targets.apply(y[:, None])[:, 0] if task.metric is R2 else y
+    weight = task.class_weights(rows)[y] if task.metric.balances_training else np.ones(len(y))
+    y = targets.apply(y[:, None])[:, 0] if not task.classes else y
     return PlaneProblem(x, y, task.classes, weight)
 
 
@@ -104,7 +107,7 @@ def _scores(plane: np.ndarray, x: Matrix) -> np.ndarray:
     return x @ plane[:, :-1].T + plane[:, -1]
 
 
-def network_of(final: Record, task: Task, epochs: int = 1) -> tuple[Network, Trajectory]:
+def network_of(final: ScoredRun, task: Task, epochs: int = 1) -> tuple[Network, Trajectory]:
     """A solved plane does not move, so it has the same frame before and after the `epochs`."""
     plane = final.arrays["plane"]
     layer: dict[str, Any] = {"w": plane[:, :-1].copy(), "b": plane[:, -1].copy()}

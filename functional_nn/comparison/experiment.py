@@ -1,9 +1,8 @@
 """A comparison from start to finish."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from dataclasses import asdict, replace
-from functools import cached_property, partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,35 +11,33 @@ import numpy as np
 from ..data import Dataset
 from ..errors import InputError, in_words
 from ..parallel import devices
-from ..parallel.grid import scaled
-from ..parallel.program import Fingerprint
+from ..parallel.planning import digests_of
+from ..parallel.program import Digests
+from ..parallel.runner import Runner
 from ..parallel.threads import pool
 from ..storage import provenance
 from ..trained.network import outputs_for
-from . import exact, finals, remarks
+from . import exact, finals, protocol, remarks
 from .architectures import is_network, models_in_words
+from .candidates import MOST_WEIGHTS, Candidate, candidates_for
 from .catalogue import EXACT
+from .checkpoints import Checkpoints
 from .comparison import Comparison
-from .design import design_for
-from .listing import is_built_in, is_exact
+from .listing import is_built_in, is_exact, methods_for
 from .method import Method
-from .metrics import BALANCED, R2, ROC_AUC, metric_for
-from .pieces import Pieces
-from .plan import Plan
+from .metrics import BALANCED, metric_for
+from .options import Options
 from .result import Basis
-from .rounds import Evaluated, cost_ahead, evaluate
-from .schemes import choose_scheme
-from .scores import Entry, Record
+from .scores import MethodRuns, ScoredRun
 from .scoring import Scorer
-from .search import is_plain
-from .setups import MOST_WEIGHTS, budget_for, setups_for
+from .search import RATE, is_plain
+from .splits import splits_for
 from .statistics import Sampling
+from .strategies import choose_strategy
 from .task import Task
-from .teams import teams_of
-from .trainer import Trainer
 from .tuning import is_for_exact, penalties_of
 
-Progress = Callable[[str, float], None]  # what is under way, and the share that it has just done
+Progress = Callable[[str, float], None]  # Is told what is under way, and each share that is done.
 
 _SEEDS_OF_ONE_TEST = 5
 _BASELINE = replace(EXACT, name="exact baseline", _rule_name=EXACT.name)
@@ -49,46 +46,39 @@ _BASELINE = replace(EXACT, name="exact baseline", _rule_name=EXACT.name)
 class Experiment:
     """Making one checks everything and trains nothing."""
 
-    def __init__(self, data: Dataset, plan: Plan) -> None:
-        asked, known = plan.settings, np.arange(len(data.y) - data.test_rows)
+    def __init__(self, data: Dataset, asked: Options) -> None:
+        known = np.arange(len(data.y) - data.test_rows)
         self._is_balanced = not asked.metric and remarks.rare_class(data) is not None
         metric = BALANCED if self._is_balanced else metric_for(asked.metric, not data.classes)
-        self._methods = {method.name: method for method in plan.methods(metric)}
-        self._data, self._is_saved = data, False
-        self._design = design = design_for(data, choose_scheme(data, plan.split), asked)
-        settings = replace(
-            asked.for_table(
-                len(known),
-                trained_on=max(len(fold.training) for fold in design.folds),
-                is_network=is_network(plan.model, asked.hidden),
-            ),
-            metric=metric.name,
-            split=design.kind,
-            folds=design.folds_a_repeat,
-            repeats=design.repeats,
-            seeds=asked.seeds or (_SEEDS_OF_ONE_TEST if len(design.folds) == 1 else 0),
-        )
+        self._methods = {method.name: method for method in methods_for(asked, metric)}
+        self._data, self._is_saved, self._checkpoints = data, False, Checkpoints()
+        self._splits = splits = splits_for(data, choose_strategy(data, asked.split or None), asked)
         self._task = Task(
-            *(data.x, data.y, len(data.classes), metric, design.folds),
+            *(data.x, data.y, len(data.classes), metric, splits.folds),
             known=known,
             numeric=data.encoding.numeric,
             shape=data.shape,
-            seed=settings.seed,
+            seed=asked.seed,
         )
-        self._require_curves()
+        self._require_two_classes()
         planes, rules = self._planes(), [m for m in self._methods.values() if not is_exact(m)]
-        self._penalties = {plane.name: penalties_of(plane, plan.tune) for plane in planes}
-        tune = [axis for axis in plan.tune if not any(is_for_exact(axis, p) for p in planes)]
-        setups = setups_for(self._task, rules, settings, tune)
-        self.settings = replace(settings, budget=budget_for(setups, settings))
-        self._wild = np.intersect1d(remarks.wild_targets(data), design.tested)
-        is_ahead = design.kind == "forward"
-        self._scorer = Scorer(self._task, design.tested, design.parts, self._wild, is_ahead)
-        self._setups = {setup.method.name: setup for setup in setups}
-        teams = teams_of(setups, self._task, self.settings)
-        self._trainers = [Trainer(team, self._task, self._scorer, self.settings) for team in teams]
-        self._trainer_of = {name: t for t in self._trainers for name in t.team.setups}
-        self._pieces = {name: Pieces() for name in self._penalties}
+        self._penalties = {plane.name: penalties_of(plane, asked.tune) for plane in planes}
+        trained_on = max(len(fold.training) for fold in splits.folds)
+        options = replace(
+            asked.for_table(len(known), trained_on, is_network(asked.model, asked.hidden)),
+            tune=[axis for axis in asked.tune if not any(is_for_exact(axis, p) for p in planes)],
+            metric=metric.name,
+            split=splits.kind,
+            folds=splits.folds_a_repeat,
+            repeats=splits.repeats,
+            seeds=asked.seeds or (_SEEDS_OF_ONE_TEST if len(splits.folds) == 1 else 0),
+        )
+        self.candidates = candidates_for(self._task, rules, options)
+        budget = self.candidates[0].options.budget if rules else options.budget or 1
+        self.options = replace(options, budget=budget)
+        self._wild = np.intersect1d(remarks.wild_targets(data), splits.tested)
+        is_ahead = splits.kind == "forward"
+        self._scorer = Scorer(self._task, splits.tested, splits.parts, self._wild, is_ahead)
 
     def _planes(self) -> list[Method]:
         """Those that are listed, or else the baseline, if a plane can be fitted to these rows."""
@@ -101,56 +91,46 @@ class Experiment:
             )
         return listed or [_BASELINE] * (weights <= MOST_WEIGHTS and not self._data.as_ids)
 
-    def _require_curves(self) -> None:
-        folds, y = self._design.folds, self._data.y
+    def _require_two_classes(self) -> None:
+        folds, y = self._splits.folds, self._data.y
         usable = sum(np.ptp(y[fold.test]) > 0 for fold in folds)
-        if self._task.metric is ROC_AUC and usable < min(2, len(folds)):
+        if self._task.metric.needs_two_classes and usable < min(2, len(folds)):
             raise InputError(
-                "ROC AUC needs two classes among a fold's test rows, and these folds have one. "
-                "Use fewer folds, or another metric."
+                f"{self._task.metric.words} needs two classes among a fold's test rows, and these "
+                "folds have one. Use fewer folds, or another metric."
             )
 
     @cached_property
     def protocol(self) -> dict[str, Any]:
         """What all results of one folder share."""
-        settings = self.settings.protocol
-        cuts = [cut for fold in self._design.folds for cut in fold.cuts]
-        folds = provenance.digest(*(rows for cut in cuts for rows in cut))
+        settings = self.options.protocol
+        splits = [split for fold in self._splits.folds for split in fold.splits]
+        folds = provenance.digest(*(rows for split in splits for rows in split))
         arithmetic = {name: devices.described()[name] for name in ("dtype", "precision")}
-        if self.settings.split == "forward" and self._task.metric is R2:
+        if self.options.split == "forward" and not self._task.classes:
             settings["deviation within a stretch"] = float(f"{self._scorer.deviation:.6g}")
         return {"data": self._data.digest(), **settings, "rows of each fold": folds, **arithmetic}
 
     @cached_property
-    def fingerprints(self) -> dict[str, Fingerprint]:
+    def digests(self) -> dict[str, Digests]:
         """Of each method. A user's own is known by what it computes, and not by its name."""
-        found = {name: Fingerprint(provenance.digest(EXACT.name)) for name in self._penalties}
-        for name, setup in self._setups.items():
-            method, values = setup.method, setup.space.axes.values()
-            if is_built_in(method) and all(is_plain(value) for axis in values for value in axis):
-                known = [method.rule_name, method.named_optimizer.name, method.model]
-                found[name] = Fingerprint(provenance.digest(known))
-            else:
-                found[name] = self._trainer_of[name].programs.fingerprint(name)
-        return found
+        found = {name: Digests(provenance.digest(EXACT.name)) for name in self._penalties}
+        return found | {c.method.name: _digests(c) for c in self.candidates}
 
     @cached_property
     def identity(self) -> str:
         """Equal for the same run."""
-        tuned = [
-            list(map(setup.space.described, self._trainer_of[name].team.cells[name]))
-            for name, setup in self._setups.items()
-        ]
-        methods = self.fingerprints, tuned, self._penalties
-        return provenance.digest(self.protocol, asdict(self.settings), *methods)
+        tuned = [list(map(c.space.described, c.configs)) for c in self.candidates]
+        methods = self.digests, tuned, self._penalties
+        return provenance.digest(self.protocol, self.options.to_json(), *methods)
 
-    def earlier_entries(self, earlier: Comparison | None) -> list[Entry]:
+    def earlier_entries(self, earlier: Comparison | None) -> list[MethodRuns]:
         """The methods of an earlier comparison under this protocol, by the names they now have."""
         if earlier is None or earlier.identity != provenance.digest(self.protocol):
             return []
         methods, found = self._methods, []
         listed = {(m.rule_name, m.named_optimizer.name): name for name, m in methods.items()}
-        identities = {name: self.fingerprints[name].training for name in methods}
+        identities = {name: self.digests[name].training for name in methods}
         for entry in earlier.entries:
             # A name gains its optimizer's when there are several, so names alone cannot match.
             twins = entry.name, listed.get((entry.rule, entry.optimizer), "")
@@ -172,61 +152,50 @@ class Experiment:
     def save_in(self, stem: Path | None) -> None:
         """Go on from the runs in the files that start so. Only the first process has them."""
         shared = self.protocol, provenance.versions(), provenance.source_digest()
-        for name, fingerprint in self.fingerprints.items():
-            own = fingerprint, devices.described()["kind"], self._penalties.get(name)
-            # What a callback answers is in no fingerprint, so its runs are never used again.
-            pieces = Pieces(
-                None if fingerprint.calls_back else stem, provenance.digest(*shared, *own)
-            )
-            pieces.load()
-            (self._trainer_of[name].pieces if name in self._setups else self._pieces)[name] = pieces
+        for name, digests in self.digests.items():
+            own = digests, devices.described()["kind"], self._penalties.get(name)
+            path = stem and stem.with_name(f"{stem.name}-{provenance.digest(*shared, *own)[:24]}")
+            # What a callback answers is in no digest, so its runs are never used again.
+            self._checkpoints.open(name, None if digests.calls_back else path)
         self._is_saved = True
 
-    def _compile_and_solve(self, progress: Progress) -> dict[str, list[Record]]:
-        """All is compiled before any is trained, so that each is timed by itself."""
-        with pool(devices.cores()) as submit:
-            compiling: list[Future[None]] = []
-            for trainer in self._trainers:
-                if not all(pieces.records for pieces in trainer.pieces.values()):
-                    progress(f"compiling {trainer.team.name}", 0)
-                    compiling += map(submit, trainer.programs.traced())
-            for name, pieces in self._pieces.items():
-                if not pieces.records:
-                    progress(f"solving {name}", 0)
-                    pieces.save(exact.solved(self._task, self._scorer, self._penalties[name]))
-            for future in compiling:
-                future.result()
-        return {name: list(pieces.records.values()) for name, pieces in self._pieces.items()}
+    def _solve(self, name: str) -> list[ScoredRun]:
+        saved = [run for at, run in list(self._checkpoints.results.items()) if at[0] == name]
+        if not saved:
+            saved = exact.solved(self._task, self._scorer, self._penalties[name])
+            self._checkpoints.save({(name, str(number)): run for number, run in enumerate(saved)})
+        return saved
 
-    def _train(self, progress: Progress) -> dict[str, Evaluated]:
-        costs = [cost_ahead(trainer) * (1 + trainer.team.lead.work) for trainer in self._trainers]
-        evaluated: dict[str, Evaluated] = {}
-        for trainer, cost in zip(self._trainers, costs, strict=True):
-            advance = partial(progress, f"training {trainer.team.name}")
-            advance(0)
-            evaluated |= evaluate(trainer, scaled(advance, cost / sum(costs)))
-        return evaluated
+    def _train(self, progress: Progress) -> tuple[dict[str, list[ScoredRun]], Mapping[str, float]]:
+        """Each method's runs, and the seconds that it took to compile."""
+        shares = _Shares(progress, sum(map(protocol.expected_work, self.candidates)))
+        runner = Runner(self._scorer.summarise, True, self._checkpoints, shares.of_work)
+        with pool(1) as submit:  # Planes are solved while the rules compile.
+            solving = {name: submit(self._solve, name) for name in self._penalties}
+            trained = protocol.evaluate(runner, self.candidates)
+            runs = {name: future.result() for name, future in solving.items()}
+        progress("summarising", shares.left)
+        return runs | {c.method.name: own for c, own in trained.items()}, runner.compile_seconds()
 
     def run(
-        self, progress: Progress, origin: dict[str, Any], earlier: Sequence[Entry] = ()
+        self, progress: Progress, origin: dict[str, Any], earlier: Sequence[MethodRuns] = ()
     ) -> Comparison:
         """`origin` is the record of its command. `earlier` methods that are not listed stay."""
-        records = self._compile_and_solve(progress)
-        evaluated, data = self._train(progress), self._data
-        records |= {name: found.records for name, found in evaluated.items()}
+        (records, seconds), data = self._train(progress), self._data
         entries = {
-            name: self._entry(method, records[name]) for name, method in self._methods.items()
+            name: self._entry(method, records[name], seconds.get(name, 0.0))
+            for name, method in self._methods.items()
         }
         if unlisted := [entry for entry in earlier if entry.name not in entries]:
             entries = {entry.name: entry for entry in earlier} | entries  # A tie keeps its order.
-        has_baseline = _BASELINE.name in self._pieces and _BASELINE.name not in entries
+        has_baseline = _BASELINE.name in self._penalties and _BASELINE.name not in entries
         has_baseline &= all(entry.optimizer != EXACT.named_optimizer.name for entry in unlisted)
         summands = remarks.about_summands(data)
-        is_trend = self.settings.split == "forward" and data.giveaway == data.time_column
+        is_trend = self.options.split == "forward" and data.giveaway == data.time_column
         scored = Comparison(
             entries=tuple(entries.values()),
             basis=self._basis(),
-            settings=self.settings,
+            settings=Options(**self.options.to_json()),
             summary=data.summary(),
             protocol=self._in_words(list(entries.values())),
             notices=self._notices(unlisted),
@@ -235,98 +204,122 @@ class Experiment:
             identity=provenance.digest(self.protocol) if self._is_saved else "",
             remarks=(
                 *(remarks.about_rare_class(data) if self._is_balanced else ()),
-                self._design.scope,
+                self._splits.scope,
                 *summands,
             ),
-            exact_entry=self._entry(_BASELINE, records[_BASELINE.name]) if has_baseline else None,
+            exact_entry=self._entry(_BASELINE, records[_BASELINE.name], 0)
+            if has_baseline
+            else None,
             data=data,
         )
         listed = [r.name for r in scored.results if self.lists(r.name) and r.score is not None]
         kept = [name for name in listed if not records[name][-1].diverged]
-        replays = {name: self._replay(name, records[name][-1], evaluated) for name in kept}
+        replays = {name: self._replay(name, records[name][-1]) for name in kept}
         best, notices = scored.results[0].name, scored.notices
         if best in listed and best not in kept:
             notices += (f"{best} diverged when trained on all rows, so no model is kept.",)
         model = replays[best].model if best in replays else None
         return replace(scored, notices=notices, model=model, replays=replays)
 
-    def _entry(self, method: Method, records: Sequence[Record]) -> Entry:
-        trainer = self._trainer_of.get(method.name)
-        fingerprint = self.fingerprints[method.name] if self._is_saved else Fingerprint("")
-        return Entry(
+    def _entry(
+        self, method: Method, runs: Sequence[ScoredRun], compile_seconds: float
+    ) -> MethodRuns:
+        digests = self.digests[method.name] if self._is_saved else Digests("")
+        return MethodRuns(
             name=method.name,
             rule=method.rule_name,
             optimizer=method.named_optimizer.name,
             update=method.equation,
-            identity=fingerprint.training,
-            compile_seconds=trainer.programs.seconds / len(trainer.team.setups) if trainer else 0.0,
-            records=[*records[:-1], finals.without_weights(records[-1])],
-            start=fingerprint.start,
-            budget=self.settings.budget if trainer else 0,
+            identity=digests.training,
+            compile_seconds=compile_seconds,
+            records=list(map(finals.without_weights, runs)),
+            start=digests.start,
+            budget=0 if is_exact(method) else self.options.budget,
             versions=provenance.versions(),
         )
 
-    def _replay(self, name: str, final: Record, evaluated: dict[str, Evaluated]) -> finals.Replay:
-        if name in evaluated:
-            team = self._trainer_of[name].team
-            learner = evaluated[name].final.learner(team)
-            trained = finals.network_of(final, team.setups[name], learner, self._task)
+    def _replay(self, name: str, final: ScoredRun) -> finals.Replay:
+        if candidate := next((c for c in self.candidates if c.method.name == name), None):
+            trained = finals.network_of(final, candidate)
         else:
-            trained = exact.network_of(final, self._task, self.settings.epochs)
+            trained = exact.network_of(final, self._task, self.options.epochs)
         return finals.replay_of(*trained, self._methods[name], self._task, self._data.encoding)
 
     def _basis(self) -> Basis:
-        design, task, scorer = self._design, self._task, self._scorer
-        trained, tested = (sum(len(fold[side]) for fold in design.folds) for side in (0, 1))
-        y = self._data.y[design.tested]
+        splits, task, scorer = self._splits, self._task, self._scorer
+        trained, tested = (sum(len(fold[side]) for fold in splits.folds) for side in (0, 1))
+        y = self._data.y[splits.tested]
         sampling = Sampling(
-            overlap=tested / trained if design.parts is None else None,
-            freedom=design.freedom,
+            overlap=tested / trained if splits.parts is None else None,
+            degrees_of_freedom=splits.degrees_of_freedom,
             rows=len(y),
-            units=float(design.units),
-            class_counts=[] if task.metric is R2 else np.bincount(y, None, task.classes).tolist(),
-            widening=float(design.widening),
-            split=design.kind,
-            gain=design.gain(task.x.shape[1]),
+            units=float(splits.units),
+            class_counts=np.bincount(y, None, task.classes).tolist() if task.classes else [],
+            widening=float(splits.widening),
+            split=splits.kind,
+            gain=splits.gain(task.x.shape[1]),
         )
         units = scorer.baselines(), scorer.deviation, self._data.lines[self._wild].tolist()
-        return Basis(task.metric.name, sampling, design.repeats, *units)
+        return Basis(task.metric.name, sampling, splits.repeats, *units)
 
-    def _in_words(self, entries: Sequence[Entry]) -> str:
-        settings, ranked_by = self.settings, f"ranked by {self._task.metric.words}"
-        if not self._setups:
-            return f"{self._design.words} A solved plane, {ranked_by}."
-        models = [setup.method.model for setup in self._setups.values()]
+    def _in_words(self, entries: Sequence[MethodRuns]) -> str:
+        settings, ranked_by = self.options, f"ranked by {self._task.metric.words}"
+        if not self.candidates:
+            return f"{self._splits.words} A solved plane, {ranked_by}."
+        models = [candidate.method.model for candidate in self.candidates]
         model = models_in_words(models, settings.hidden, settings.activation)
         epochs, sizes = (
             " or ".join(map(str, self._values_of(name))) for name in ("epochs", "batch_size")
         )
         budgets = sorted({entry.budget for entry in entries} - {0})
         tries = f", a budget of {' or '.join(map(str, budgets))} settings" * (budgets[-1] > 1)
-        tries += " in a race" * any(setup.races for setup in self._setups.values())
+        tries += " in a race" * any(candidate.races for candidate in self.candidates)
         return (
-            f"{self._design.words} {model}, {epochs} epoch{'s' * (epochs != '1')} in batches of "
+            f"{self._splits.words} {model}, {epochs} epoch{'s' * (epochs != '1')} in batches of "
             f"{sizes}{tries}, {ranked_by}."
         )
 
     def _values_of(self, name: str) -> list[int]:
         """Of a count, over all methods and their grids. A batch of None is all the rows."""
-        setups = self._setups.values()
-        values = [v for s in setups for v in s.space.axes.get(name, [getattr(s.learner, name)])]
-        return sorted({value or len(self._design.folds[0].training) for value in values})
+        values = [value for candidate in self.candidates for value in candidate.values_of(name)]
+        return sorted({value or len(self._splits.folds[0].training) for value in values})
 
-    def _notices(self, unlisted: Sequence[Entry]) -> tuple[str, ...]:
-        found, design = list(self._design.notices), self._design
-        if self.settings.budget > 1 and any(fold.validates_on_training for fold in design.folds):
+    def _notices(self, unlisted: Sequence[MethodRuns]) -> tuple[str, ...]:
+        found, splits = list(self._splits.notices), self._splits
+        if self.options.budget > 1 and any(fold.validates_on_training for fold in splits.folds):
             found.append(
                 "Too little is left to hold more out for choosing settings, so they are "
                 "chosen by the score on each fold's training rows."
             )
-        seeds = [self.settings.seeds] * bool(self._setups)
+        seeds = [self.options.seeds] * bool(self.candidates)
         seeds += [len(entry.at("test")) for entry in unlisted if entry.budget]
-        if design.parts is not None and 1 in seeds:
+        if splits.parts is not None and 1 in seeds:
             found.append("With one seed, the intervals leave out how much training varies.")
         if unlisted:
             names = in_words([entry.name for entry in unlisted])
             found.append(f"Also ranked, from earlier runs in this folder: {names}.")
         return tuple(found)
+
+
+class _Shares:
+    """Turns work into shares of the whole. More may be asked for than was `expected`."""
+
+    def __init__(self, progress: Progress, expected: float) -> None:
+        self._progress, self._ahead, self.left = progress, expected, 1.0
+
+    def of_work(self, doing: str, work: float) -> None:
+        self._ahead = max(self._ahead - work, 2 * work)
+        share = self.left * work / (work + self._ahead or 1)
+        self.left -= share
+        self._progress(doing, share)
+
+
+def _digests(candidate: Candidate) -> Digests:
+    method, axes = candidate.method, candidate.space.axes
+    objects = [{name: value} for name in axes for value in axes[name] if not is_plain(value)]
+    if is_built_in(method) and not objects:
+        known = [method.rule_name, method.named_optimizer.name, method.model]
+        return Digests(provenance.digest(known))
+    specs = [candidate.spec("tuning", 0, 0, {RATE: 1.0} | config) for config in [{}, *objects]]
+    training, start, calls_back = zip(*map(digests_of, specs), strict=True)
+    return Digests(provenance.digest(training), provenance.digest(start), any(calls_back))

@@ -7,22 +7,22 @@ import jax
 import numpy as np
 
 from ..data import Encoding
-from ..parallel.trajectory import Trajectory
 from ..rules.rule import predicts_itself
 from ..trained.classifier import Classifier
 from ..trained.network import Network, without_optimizer
 from ..trained.regressor import Regressor
-from ..training.keys import as_keys, as_words
-from ..training.learner import Learner
-from ..training.loop import Outcome
+from ..training.frames import Trajectory
+from ..training.key_data import as_keys
+from ..training.loop import RunResult, weight_shapes
+from ..training.overrides import with_settings
+from .candidates import Candidate
 from .listing import has_probabilities
 from .method import Method
-from .metrics import R2
-from .scores import Record
-from .setups import Setup
+from .scores import ScoredRun
 from .task import Task
 
 DIAGNOSTICS = ("angle", "norm_ratio", "signal_to_noise", "feedback_angle")
+_FRAMES = "frames."
 
 
 class Replay(NamedTuple):
@@ -30,52 +30,46 @@ class Replay(NamedTuple):
     trajectory: Trajectory
 
 
-def packed(run: Outcome, trajectory: Trajectory) -> dict[str, np.ndarray]:
-    """The arrays of its record."""
-    frames = jax.tree.leaves(as_words((trajectory.params, trajectory.rule_state)))
-    return (
-        {name: run.history[name] for name in DIAGNOSTICS if name in run.history}
-        | {
-            name: np.asarray(getattr(trajectory, name))
-            for name in ("steps", "steps_an_epoch", "causes")
-        }
-        | {f"frames.{number}": leaf for number, leaf in enumerate(frames)}
-    )
+def packed(run: RunResult) -> dict[str, np.ndarray]:
+    """Its frames and diagnostics, as named arrays."""
+    assert run.trajectory is not None
+    steps, steps_an_epoch, *weights, causes = run.trajectory
+    frames = {"steps": steps, "steps_an_epoch": steps_an_epoch, "causes": causes}
+    frames |= {str(number): leaf for number, leaf in enumerate(jax.tree.leaves(weights))}
+    diagnostics = {name: run.history[name] for name in DIAGNOSTICS if name in run.history}
+    return diagnostics | {_FRAMES + name: np.array(array) for name, array in frames.items()}
 
 
-def without_weights(record: Record) -> Record:
-    return replace(record, arrays={n: a for n, a in record.arrays.items() if n in DIAGNOSTICS})
+def without_weights(run: ScoredRun) -> ScoredRun:
+    """As the table of scores keeps it. A final run has its diagnostics there, and nothing else."""
+    names = [name for name in run.arrays if not name.startswith(_FRAMES)]
+    kept = {n: run.arrays[n] for n in names if (n in DIAGNOSTICS) == (run.stage == "final")}
+    return run if len(kept) == len(run.arrays) else replace(run, arrays=kept)
 
 
-def _trajectory_of(record: Record, setup: Setup, learner: Learner, task: Task) -> Trajectory:
-    """`learner` is the setup's, at the record's setting."""
-    arrays, rule_state = record.arrays, None
+def network_of(final: ScoredRun, candidate: Candidate) -> tuple[Network, Trajectory]:
+    frames = {name.removeprefix(_FRAMES): array for name, array in final.arrays.items()}
+    learner = with_settings(candidate.learner, candidate.space.config_of(final.setting)).checked()
+    inputs, task, rule_state = candidate.inputs, candidate.task, None
     if predicts_itself(learner.rule):
-        rule_state = without_optimizer(setup.start(task, learner).rule_state)
-    like, structure = jax.tree.flatten((setup.params_like(learner), rule_state))
-    # Without the weights of columns that were only padding.
-    leaves = [arrays[f"frames.{k}"][:, *map(slice, leaf.shape)] for k, leaf in enumerate(like)]
+        rule_state = without_optimizer(candidate.state_shapes(learner).rule_state)
+    shape = inputs.shape if len(inputs.shape) > 1 else task.x.shape[1:]
+    like, structure = jax.tree.flatten((weight_shapes(learner, shape, inputs.dtype), rule_state))
+    # The weights of columns that were only padding are left out.
+    leaves = [frames[str(k)][:, *map(slice, leaf.shape)] for k, leaf in enumerate(like)]
     params, rule_state = as_keys(jax.tree.unflatten(structure, leaves))
-    steps = arrays["steps"], int(arrays["steps_an_epoch"])
-    return Trajectory(*steps, params, rule_state, arrays["causes"])
-
-
-def network_of(
-    record: Record, setup: Setup, learner: Learner, task: Task
-) -> tuple[Network, Trajectory]:
-    trajectory = _trajectory_of(record, setup, learner, task)
-    last = trajectory.params, trajectory.rule_state
-    params, rule_state = jax.tree.map(lambda leaf: leaf[-1].copy(), last)
-    scaling = None if setup.form.as_ids else task.inputs.whole
-    how = scaling, setup.form.shape, learner.rule, rule_state
-    return Network(learner.objective.model, params, *how), trajectory
+    steps = frames["steps"], int(frames["steps_an_epoch"])
+    last = jax.tree.map(lambda leaf: leaf[-1].copy(), (params, rule_state))
+    scaling = None if inputs.as_ids else task.inputs.whole
+    network = Network(learner.objective.model, last[0], scaling, shape, learner.rule, last[1])
+    return network, Trajectory(*steps, params, rule_state, frames["causes"])
 
 
 def replay_of(
     network: Network, trajectory: Trajectory, method: Method, task: Task, encoding: Encoding
 ) -> Replay:
     parts: dict[str, Any] = vars(network) | {"encoding": encoding, "method": method.name}
-    if task.metric is not R2:
+    if task.classes:
         return Replay(Classifier(**parts, has_probabilities=has_probabilities(method)), trajectory)
     target = task.targets.whole
     regressor = Regressor(**parts, target_mean=target.mean[0], target_scale=target.scale[0])

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import optax
@@ -16,6 +16,7 @@ from .architectures import Kind, is_network, kind_of
 from .catalogue import (
     EXACT,
     NEWTON,
+    ONE_LAYER_DEFAULTS,
     OPTIMIZERS,
     REGRESSION_DEFAULTS,
     RULES,
@@ -23,18 +24,12 @@ from .catalogue import (
     require_suited,
 )
 from .method import Method, NamedOptimizer
+from .metrics import Metric
+from .options import Options, listed
 
 T = TypeVar("T")
 
 _NAMED = {EXACT.name: EXACT} | RULES
-
-
-def listed(items: Any) -> list[Any]:
-    """A list, from a list, one item or names between commas."""
-    if isinstance(items, str):
-        return [name.strip() for name in items.split(",") if name.strip()]
-    one = not isinstance(items, Iterable) or isinstance(items, optax.GradientTransformation)
-    return [items] if one else list(items)
 
 
 def _look_up(kind: str, name: str, table: Mapping[str, T]) -> T:
@@ -123,6 +118,18 @@ def methods_of(rules: Any, optimizers: Any, model: Any, hidden: Sequence[int]) -
     if not found:
         raise InputError("List at least one rule and one optimizer.")
     return found
+
+
+def methods_for(options: Options, metric: Metric) -> list[Method]:
+    """Those that are listed, or else the usual ones for the model and the metric."""
+    rules = options.rules
+    if rules is None and is_network(options.model, options.hidden):
+        rules = ["backprop"]
+    elif rules is None and metric.needs_probabilities:
+        rules = ["exact", "logistic"]
+    elif rules is None:
+        rules = REGRESSION_DEFAULTS if metric.is_regression else ONE_LAYER_DEFAULTS
+    return methods_of(rules, options.optimizers, options.model, options.hidden)
 
 
 def is_exact(method: Method) -> bool:

@@ -5,6 +5,7 @@ rows.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,17 +13,72 @@ import numpy as np
 from ..errors import InputError, unknown
 from ..objective import decide
 from ..trained.network import probabilities
+from .statistics import Sampling
 
 _LEAST_PROBABILITY = np.finfo(float).eps
 
+Interval = tuple[float, float]
 
-class Metric(NamedTuple):
-    name: str  # as options spell it
-    key: str  # as results spell it
+
+class SplitScores(NamedTuple):
+    """What an interval is made from."""
+
+    scores: np.ndarray  # (seed, split)
+    largest_loss: float  # Of any tested row.
+    variances: np.ndarray | None  # Of each split's amounts, as a share of that of all.
+
+
+def _of_share(metric: "Metric", sampling: Sampling, found: SplitScores) -> Interval:
+    return sampling.share_interval(found.scores, metric)
+
+
+def _of_loss(metric: "Metric", sampling: Sampling, found: SplitScores) -> Interval:
+    return sampling.loss_interval(found.scores, found.largest_loss)
+
+
+def _of_r2(metric: "Metric", sampling: Sampling, found: SplitScores) -> Interval:
+    low, high = sampling.loss_interval(1 - found.scores, found.largest_loss, found.variances)
+    return 1 - high, 1 - low
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str  # As options spell it.
+    key: str  # As results spell it.
     words: str
-    row_values: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of scores and targets
-    is_share: bool = True  # between 0 and 1, and shown in percent
-    sign: int = 1  # -1 where lower is better
+    heading: str
+    row_values: Callable[[np.ndarray, np.ndarray], np.ndarray]  # Of outputs and targets.
+    interval: Callable[["Metric", Sampling, SplitScores], Interval] = _of_share
+    is_share: bool = True  # It lies between 0 and 1, and is shown in percent.
+    sign: int = 1  # It is -1 where lower is better.
+    is_regression: bool = False
+    is_by_class: bool = False  # Each class counts the same, however few its rows.
+    balances_training: bool = False
+    needs_probabilities: bool = False
+    needs_two_classes: bool = False  # Among the rows that are scored.
+
+    @property
+    def baseline_name(self) -> str:
+        return "mean baseline" if self.is_regression else "majority baseline"
+
+    def baseline_outputs(self, y: np.ndarray, classes: int) -> np.ndarray:
+        """The best outputs that ignore the features, for a model that has seen these targets."""
+        if self.is_regression:
+            return y.mean(keepdims=True)
+        with np.errstate(divide="ignore"):
+            return np.log(np.bincount(y, minlength=classes)).clip(-1e3)
+
+    @property
+    def by_epoch(self) -> "Metric":
+        """The one that is measured after each epoch."""
+        return R2 if self.is_regression else BALANCED if self.balances_training else ACCURACY
+
+    @property
+    def reported(self) -> tuple["Metric", ...]:
+        """This one, and those that are listed beside it."""
+        return tuple(
+            dict.fromkeys((self, *((R2,) if self.is_regression else (ACCURACY, BALANCED))))
+        )
 
     def shown(self, score: float) -> str:
         return f"{score:.1%}" if self.is_share else f"{round(score, 3) + 0:.3f}"
@@ -86,11 +142,22 @@ def _explained(values: np.ndarray, y: np.ndarray) -> np.ndarray:
     return 1 - (values[:, 0] - y) ** 2
 
 
-ACCURACY = Metric("accuracy", "accuracy", "accuracy", _right)
-BALANCED = Metric("balanced", "balanced_accuracy", "balanced accuracy", _balanced)
-ROC_AUC = Metric("roc-auc", "roc_auc", "ROC AUC", _roc_auc)
-LOG_LOSS = Metric("log-loss", "log_loss", "log loss", _log_loss, is_share=False, sign=-1)
-R2 = Metric("r2", "r2", "R²", _explained, is_share=False)
+ACCURACY = Metric("accuracy", "accuracy", "accuracy", "Accuracy", _right)
+BALANCED = Metric(
+    *("balanced", "balanced_accuracy", "balanced accuracy", "Balanced", _balanced),
+    is_by_class=True,
+    balances_training=True,
+)
+ROC_AUC = Metric(
+    "roc-auc", "roc_auc", "ROC AUC", "ROC AUC", _roc_auc, is_by_class=True, needs_two_classes=True
+)
+LOG_LOSS = Metric(
+    *("log-loss", "log_loss", "log loss", "Log loss", _log_loss, _of_loss),
+    is_share=False,
+    sign=-1,
+    needs_probabilities=True,
+)
+R2 = Metric("r2", "r2", "R²", "R²", _explained, _of_r2, is_share=False, is_regression=True)
 METRICS = {metric.name: metric for metric in (ACCURACY, BALANCED, ROC_AUC, LOG_LOSS, R2)}
 
 # R² ranks as RMSE does, and a regression reports both.
@@ -107,15 +174,10 @@ def metric_named(name: str) -> Metric:
 def metric_for(name: str, is_regression: bool) -> Metric:
     """The metric of this name, or without one the task's usual."""
     metric = METRICS[name] if name else R2 if is_regression else ACCURACY
-    if (metric is R2) != is_regression:
+    if metric.is_regression != is_regression:
         found = "a number to estimate" if is_regression else "a set of classes"
         raise InputError(
             f"The target was read as {found}, which {metric.words} does not measure. Leave out "
             "--metric, or settle what the target is with --task classification or regression."
         )
     return metric
-
-
-def reported_with(metric: Metric) -> tuple[Metric, ...]:
-    """The ranking's metric, and those that are listed beside it."""
-    return (R2,) if metric is R2 else tuple(dict.fromkeys((metric, ACCURACY, BALANCED)))

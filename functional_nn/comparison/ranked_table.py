@@ -4,31 +4,28 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .metrics import R2, reported_with
+from .metrics import R2
 from .result import Basis, Result
 from .search import RATE
 
-_HEADINGS = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced", "log_loss": "Log loss"}
 _EDGE_NOTE = "* The rate is at the edge of its grid, so a wider grid might do better."
 
 
-def baseline_name(basis: Basis) -> str:
-    return "mean baseline" if basis.metric is R2 else "majority baseline"
-
-
 def baseline_scores(basis: Basis) -> dict[str, float]:
-    rmse = {"rmse": float(basis.rmse(basis.baselines[R2.key]))} if basis.metric is R2 else {}
+    rmse = (
+        {"rmse": float(basis.rmse(basis.baselines[R2.key]))} if basis.metric.is_regression else {}
+    )
     return basis.baselines | rmse
 
 
 def headings(basis: Basis) -> dict[str, str]:
     """Of the columns of scores, by the metric's key."""
-    named = {m.key: _HEADINGS.get(m.key, m.words) for m in reported_with(basis.metric)}
-    return named | ({"rmse": "RMSE"} if basis.metric is R2 else {})
+    named = {metric.key: metric.heading for metric in basis.metric.reported}
+    return named | ({"rmse": "RMSE"} if basis.metric.is_regression else {})
 
 
 def shown(key: str, score: float, basis: Basis) -> str:
-    by_key = {metric.key: metric for metric in reported_with(basis.metric)}
+    by_key = {metric.key: metric for metric in basis.metric.reported}
     return by_key[key].shown(score) if key in by_key else _four_digits(score, basis)
 
 
@@ -49,7 +46,7 @@ def other_settings(result: Result) -> str:
 def rows(results: Sequence[Result], basis: Basis) -> list[list[str]]:
     """The headings, a row per result, and the baseline."""
     named = headings(basis)
-    with_interval = list(named) if basis.metric is R2 else [basis.metric.key]
+    with_interval = list(named) if basis.metric.is_regression else [basis.metric.key]
 
     def in_order(scores: dict[str, str], intervals: dict[str, str]) -> list[str]:
         cells = [[scores[key], *[intervals.get(key, "")] * (key in with_interval)] for key in named]
@@ -79,7 +76,7 @@ def rows(results: Sequence[Result], basis: Basis) -> list[list[str]]:
     return [
         ["Method", *top, "Rate", "Seeds", "Diverged", "Train", "Compile"],
         *map(row, results),
-        [baseline_name(basis), *in_order(baselines, {}), *[""] * 5],
+        [basis.metric.baseline_name, *in_order(baselines, {}), *[""] * 5],
     ]
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .finals import DIAGNOSTICS
-from .metrics import BALANCED, METRICS, R2, Metric, reported_with
-from .scores import Entry, Record
+from .metrics import BALANCED, METRICS, R2, Interval, Metric, SplitScores
+from .scores import MethodRuns, ScoredRun
 from .search import RATE, choices_of, edge_of, profile, typical
 from .statistics import Sampling, excess_of
 
@@ -131,20 +131,20 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _by_fold(entry: Entry) -> list[list[Record]]:
+def _by_fold(entry: MethodRuns) -> list[list[ScoredRun]]:
     folds = defaultdict(list)
     for record in entry.at("test"):
         folds[record.split].append(record)
     return [folds[fold] for fold in sorted(folds)]
 
 
-def _answers(runs: Sequence[Record], classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _answers(runs: Sequence[ScoredRun], classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """True classes, predicted ones, and how often one of a fold's runs paired them."""
     pairs, counts = np.concatenate([run.arrays["confusion"] for run in runs]).T
     return pairs // classes, pairs % classes, counts / len(runs)
 
 
-def _balanced_by_fold(folds: Sequence[Sequence[Record]], classes: int) -> np.ndarray:
+def _balanced_by_fold(folds: Sequence[Sequence[ScoredRun]], classes: int) -> np.ndarray:
     """Scores whose mean weighs all classes alike, even where a fold lacks some.
 
     With the same classes in every fold, these are the folds' own balanced accuracies.
@@ -159,7 +159,7 @@ def _balanced_by_fold(folds: Sequence[Sequence[Record]], classes: int) -> np.nda
     return recall.mean() + ((hits - recall * sizes) / sizes.mean(axis=0)).mean(axis=1)
 
 
-def _by_split(entry: Entry, metric: Metric, sampling: Sampling) -> np.ndarray:
+def _by_split(entry: MethodRuns, metric: Metric, sampling: Sampling) -> np.ndarray:
     folds = _by_fold(entry)
     if sampling.overlap is None:
         return np.array([run.arrays[f"parts.{metric.key}"] for run in folds[0]])
@@ -169,49 +169,46 @@ def _by_split(entry: Entry, metric: Metric, sampling: Sampling) -> np.ndarray:
     return means[None, ~np.isnan(means)]  # a fold of one class has no ROC curve
 
 
-def _variances(entry: Entry) -> np.ndarray:
+def _variances(entry: MethodRuns) -> np.ndarray:
     """Of each split's targets, as a share of that of all."""
     return np.concatenate([runs[0].arrays["variance"] for runs in _by_fold(entry)])
 
 
-def samples(entry: Entry, metric: Metric, sampling: Sampling) -> np.ndarray:
+def samples(entry: MethodRuns, metric: Metric, sampling: Sampling) -> np.ndarray:
     """The scores as `Sampling` takes them."""
     scores = _by_split(entry, metric, sampling)
     # R² is a ratio: where a split's targets vary more, as much more error is no news.
     return scores + (1 - scores.mean()) * excess_of(_variances(entry)) if metric is R2 else scores
 
 
-def is_ranked(entry: Entry) -> bool:
+def is_ranked(entry: MethodRuns) -> bool:
     return not all(run.diverged for run in entry.at("test"))
 
 
-def _estimates(entry: Entry, basis: Basis) -> dict[str, Estimate]:
+def _estimates(entry: MethodRuns, basis: Basis) -> dict[str, Estimate]:
     found, sampling = {}, basis.sampling
     largest = max(run.largest_loss for run in entry.at("test"))
 
-    def estimate(scores: np.ndarray, interval: tuple[float, float]) -> Estimate:
+    def estimate(scores: np.ndarray, interval: Interval) -> Estimate:
         by_fold = scores.mean(axis=1) if sampling.overlap is None else scores[0]
         return Estimate(float(scores.mean()), interval, by_fold)
 
-    for metric in reported_with(basis.metric):
-        scores = samples(entry, metric, sampling)
-        if metric.is_share:
-            found[metric.key] = estimate(scores, sampling.share_interval(scores, metric))
-        elif metric is not R2:
-            found[metric.key] = estimate(scores, sampling.loss_interval(scores, largest))
-        else:
-            losses = 1 - _by_split(entry, metric, sampling)
-            low, high = sampling.loss_interval(losses, largest, _variances(entry))
-            found[metric.key] = estimate(scores, (1 - high, 1 - low))
-            squared = estimate(losses, sampling.loss_interval(losses, largest))
-            mean, (low, high), by_fold = (basis.rmse(1 - np.asarray(part)) for part in squared)
-            found["rmse"] = Estimate(float(mean), (float(low), float(high)), by_fold)
+    variances = _variances(entry) if basis.metric.is_regression else None
+    for metric in basis.metric.reported:
+        by_split = SplitScores(_by_split(entry, metric, sampling), largest, variances)
+        interval = metric.interval(metric, sampling, by_split)
+        found[metric.key] = estimate(samples(entry, metric, sampling), interval)
+    if basis.metric.is_regression:
+        losses = 1 - _by_split(entry, R2, sampling)
+        squared = estimate(losses, sampling.loss_interval(losses, largest))
+        mean, (low, high), by_fold = (basis.rmse(1 - np.asarray(part)) for part in squared)
+        found["rmse"] = Estimate(float(mean), (float(low), float(high)), by_fold)
     if is_ranked(entry):
         return found
     return {key: Estimate(None, None, found[key].by_fold * np.nan) for key in found}
 
 
-def _mean_curve(folds: Sequence[Sequence[Record]]) -> np.ndarray:
+def _mean_curve(folds: Sequence[Sequence[ScoredRun]]) -> np.ndarray:
     """Over the folds' means. A run that stopped sooner keeps its last score."""
     curves = [[run.arrays["curve"] for run in runs if not run.diverged] for runs in folds]
     epochs = max((len(curve) for fold in curves for curve in fold), default=1)
@@ -223,7 +220,7 @@ def _mean_curve(folds: Sequence[Sequence[Record]]) -> np.ndarray:
     return np.mean(means, axis=0) if means else np.full(epochs, np.nan)
 
 
-def _confusion(folds: Sequence[Sequence[Record]], basis: Basis) -> np.ndarray:
+def _confusion(folds: Sequence[Sequence[ScoredRun]], basis: Basis) -> np.ndarray:
     classes = len(basis.sampling.class_counts)
     confusion = np.zeros((classes, classes))
     for runs in folds:
@@ -238,7 +235,7 @@ def _span(scores: Iterable[float], basis: Basis) -> float:
     return float(np.ptp(np.fmax(sign * np.array(list(scores)), sign * baseline)))
 
 
-def summarise(entry: Entry, basis: Basis) -> Result:
+def summarise(entry: MethodRuns, basis: Basis) -> Result:
     folds, tuning, metric = _by_fold(entry), entry.at("tuning"), basis.metric
     runs = [record for record in entry.records if record.stage != "final"]
     choices = choices_of(entry.at("test"))
@@ -249,7 +246,7 @@ def summarise(entry: Entry, basis: Basis) -> Result:
     stopped = [run.setting[RATE] for run in tuning if run.progress < 1]
     first_repeat = folds[: len(folds) // basis.repeats]
     finals = {name: a for final in entry.at("final") for name, a in final.arrays.items()}
-    is_regression = metric is R2
+    is_regression = metric.is_regression
     validated = [*tuning, *entry.at("probe")]
     profiles = {name: profile(validated, metric, name) for name in chosen if tuning}
     return Result(
@@ -262,7 +259,7 @@ def summarise(entry: Entry, basis: Basis) -> Result:
         chosen=chosen,
         profiles=profiles,
         importance={name: _span(profiles[name].values(), basis) for name in profiles},
-        settings_tried=len({run.key.setting for run in runs if run.stage != "probe"}),
+        settings_tried=len({run.setting_key for run in runs if run.stage != "probe"}),
         seeds=min(map(len, folds)),
         rate_at_edge=RATE in chosen and bool(edge_of(chosen[RATE], by_rate)),
         diverged=sum(run.diverged for run in runs),

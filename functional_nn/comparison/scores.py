@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,20 +16,12 @@ Stage = Literal["tuning", "probe", "test", "replaced", "final"]
 _SORTED = json.JSONEncoder(sort_keys=True)
 
 
-class RunKey(NamedTuple):
-    stage: Stage
-    split: int
-    seed: int
-    setting: str
-    progress: float
-
-
 def setting_key(setting: Mapping[str, Any]) -> str:
     return _SORTED.encode(setting)
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class ScoredRun:
     """One run. `scores` are on its held-out rows, by the metric's key."""
 
     stage: Stage
@@ -39,40 +31,40 @@ class Record:
     diverged: bool
     seconds: float
     scores: dict[str, float | None] = field(default_factory=dict)
-    row_error: float = 0.0  # the standard error of the ranking's score, were the rows independent
+    row_error: float = 0.0  # The standard error of the ranking's score, were the rows independent.
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
-    largest_loss: float = 0.0  # of a tested row, where the ranking's metric is a mean of losses
-    progress: float = 1.0  # the share of its epochs that it had; less if it lost a race
+    largest_loss: float = 0.0  # Of a tested row, where the ranking's metric is a mean of losses.
+    progress: float = 1.0  # The share of its epochs that it had. It is less if it lost a race.
 
     @cached_property
-    def key(self) -> RunKey:
-        return RunKey(self.stage, self.split, self.seed, setting_key(self.setting), self.progress)
+    def setting_key(self) -> str:
+        return setting_key(self.setting)
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class MethodRuns:
     """One method's part of the table."""
 
     name: str
     rule: str
     optimizer: str
     update: str
-    identity: str  # a digest of how it trains, where results are saved
+    identity: str  # A digest of how it trains, where results are saved.
     compile_seconds: float
-    records: list[Record]
-    start: str  # likewise of its starting weights, if its names do not say them
-    budget: int  # the settings that it was allowed; 0 for exact, which has its own
-    versions: dict[str, str]  # of the packages that it ran under
+    records: list[ScoredRun]
+    start: str  # Likewise of its starting weights, if its names do not say them.
+    budget: int  # The settings that it was allowed; 0 for exact, which has its own.
+    versions: dict[str, str]  # Of the packages that it ran under.
 
-    def at(self, stage: Stage) -> list[Record]:
+    def at(self, stage: Stage) -> list[ScoredRun]:
         return [record for record in self.records if record.stage == stage]
 
 
-def _fields(instance: Record | Entry) -> dict[str, Any]:
+def _fields(instance: ScoredRun | MethodRuns) -> dict[str, Any]:
     return {name: getattr(instance, name) for name in instance.__dataclass_fields__}
 
 
-def packed(records: Sequence[Record]) -> tuple[dict[str, np.ndarray], list[dict[str, Any]]]:
+def packed(records: Sequence[ScoredRun]) -> tuple[dict[str, np.ndarray], list[dict[str, Any]]]:
     """Arrays by name, and the rest for JSON."""
     arrays = {
         f"{number}.{name}": array
@@ -82,22 +74,24 @@ def packed(records: Sequence[Record]) -> tuple[dict[str, np.ndarray], list[dict[
     return arrays, [_fields(record) | {"arrays": list(record.arrays)} for record in records]
 
 
-def unpacked(arrays: Mapping[str, np.ndarray], listed: Sequence[dict[str, Any]]) -> list[Record]:
+def unpacked(arrays: Mapping[str, np.ndarray], listed: Sequence[dict[str, Any]]) -> list[ScoredRun]:
     return [
-        replace(Record(**fields), arrays={n: arrays[f"{number}.{n}"] for n in fields["arrays"]})
+        replace(ScoredRun(**fields), arrays={n: arrays[f"{number}.{n}"] for n in fields["arrays"]})
         for number, fields in enumerate(listed)
     ]
 
 
-def packed_entries(entries: Sequence[Entry]) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+def packed_entries(entries: Sequence[MethodRuns]) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     arrays, records = packed([record for entry in entries for record in entry.records])
     listed = [_fields(entry) | {"records": len(entry.records)} for entry in entries]
     return arrays, {"entries": listed, "records": records}
 
 
-def unpacked_entries(arrays: Mapping[str, np.ndarray], stored: Mapping[str, Any]) -> list[Entry]:
+def unpacked_entries(
+    arrays: Mapping[str, np.ndarray], stored: Mapping[str, Any]
+) -> list[MethodRuns]:
     records = iter(unpacked(arrays, stored["records"]))
     return [
-        Entry(**fields | {"records": list(islice(records, fields["records"]))})
+        MethodRuns(**fields | {"records": list(islice(records, fields["records"]))})
         for fields in stored["entries"]
     ]

@@ -7,8 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..objective import decide
-from ..training.loop import Outcome
-from .metrics import ACCURACY, BALANCED, R2, Metric, reported_with
+from ..parallel.program import RunSpec
+from ..training.loop import RunResult
+from . import finals
+from .metrics import R2, Metric
+from .scores import ScoredRun
 from .task import Task
 
 _BLOWN_UP = 100  # In deviations of the target. Only a model on its way to overflowing answers so.
@@ -16,7 +19,7 @@ _MOST_PREDICTIONS = 2000  # Of a regression, for its figure.
 
 
 class Scores(NamedTuple):
-    """The fields of a `Record` that come from a run's answers."""
+    """The fields of a `ScoredRun` that come from a run's answers."""
 
     scores: dict[str, float | None]
     row_error: float
@@ -42,6 +45,23 @@ class Scorer:
         self._task, self._tested, self._parts = task, tested, parts
         self._wild, self._is_ahead = wild, is_ahead
 
+    def summarise(self, spec: RunSpec, run: RunResult, seconds: float) -> ScoredRun:
+        stage, fold, seed, setting, *_ = spec.key
+        at = fold, seed if stage == "tuning" else None
+        diverged = bool(run.diverged) if stage == "final" else self.has_diverged(run, *at)
+        if stage == "final" or (diverged and stage == "tuning"):
+            scores = Scores({self._task.metric.key: None}, 0, {})
+        elif diverged:
+            scores = self.test(None, None, fold)
+        else:
+            answers, curve = self.in_units(run.held_out_scores, *at), self.curve(run, *at)
+            if stage == "test":
+                scores = self.test(answers, curve, fold)
+            else:  # One epoch's score is mostly luck at a high rate, so the late ones are averaged.
+                scores = self.validation(answers, curve[-math.ceil(len(curve) / 4) :], fold, seed)
+        scores.arrays.update(finals.packed(run) if spec.frames else {})
+        return ScoredRun(stage, fold, seed, setting, diverged, seconds, *scores, spec.progress)
+
     def _centred(self, rows: np.ndarray, among: np.ndarray) -> np.ndarray:
         """A fold's targets, less the mean that R² sets them against. `among` are all tested."""
         return self._task.y[rows] - self._task.y[rows if self._is_ahead else among].mean()
@@ -49,7 +69,7 @@ class Scorer:
     @cached_property
     def deviation(self) -> float:
         """Of a regression's tested targets, the unit in which R² measures errors."""
-        if self._task.metric is not R2:
+        if self._task.classes:
             return 1.0
         tests = [fold.test for fold in self._task.folds] if self._is_ahead else [self._tested]
         centred = np.concatenate([self._centred(rows, self._tested) for rows in tests])
@@ -59,67 +79,63 @@ class Scorer:
     def _constant(self, training: np.ndarray, rows: int) -> np.ndarray:
         """The best answer that ignores the features."""
         task = self._task
-        if task.metric is R2:
-            return np.full((rows, 1), task.y[training].mean())
-        with np.errstate(divide="ignore"):
-            log_counts = np.log(np.bincount(task.y[training], minlength=task.classes))
-        return np.tile(log_counts.clip(-1e3), (rows, 1))
+        return np.tile(task.metric.baseline_outputs(task.y[training], task.classes), (rows, 1))
 
-    def _unit(self, tuning: int | None) -> float:
+    def _unit(self, validation: int | None) -> float:
         """Of a regression's errors. That for tuning owes nothing to a test set."""
-        return self.deviation if tuning is None else float(self._task.targets.whole.scale[0])
+        return self.deviation if validation is None else float(self._task.targets.whole.scale[0])
 
     def _row_values(
-        self, metric: Metric, answers: np.ndarray, rows: np.ndarray, tuning: int | None = None
+        self, metric: Metric, answers: np.ndarray, rows: np.ndarray, validation: int | None = None
     ) -> np.ndarray:
         y = self._task.y[rows]
         if metric is R2:
-            return metric.row_values(answers / self._unit(tuning), y / self._unit(tuning))
+            return metric.row_values(answers / self._unit(validation), y / self._unit(validation))
         return metric.row_values(answers, y)
 
     def baselines(self) -> dict[str, float]:
         task = self._task
-        cuts = [fold[:2] for fold in task.folds] if self._is_ahead else [(task.known, self._tested)]
-        answers = np.concatenate([self._constant(known, len(rows)) for known, rows in cuts])
-        tested = np.concatenate([rows for _, rows in cuts])
+        splits = (
+            [fold[:2] for fold in task.folds] if self._is_ahead else [(task.known, self._tested)]
+        )
+        answers = np.concatenate([self._constant(known, len(rows)) for known, rows in splits])
+        tested = np.concatenate([rows for _, rows in splits])
         return {
             metric.key: float(self._row_values(metric, answers, tested).mean())
-            for metric in reported_with(task.metric)
+            for metric in task.metric.reported
         }
 
-    def in_units(self, outputs: np.ndarray, fold: int, tuning: int | None) -> np.ndarray:
+    def in_units(self, outputs: np.ndarray, fold: int, validation: int | None) -> np.ndarray:
         """A model's outputs for the held-out rows as scores, or values in the target's units."""
-        answers = outputs[: len(self._task.cut(fold, tuning)[1]), : self._task.classes or 1]
-        answers = np.nan_to_num(answers).astype(float)
-        if self._task.metric is not R2:
+        answers = outputs[: len(self._task.rows(fold, validation)[1]), : self._task.classes or 1]
+        answers = (answers if np.isfinite(answers).all() else np.nan_to_num(answers)).astype(float)
+        if self._task.classes:
             return answers
-        scaling = self._task.target_scaling(fold, tuning)
+        scaling = self._task.target_scaling(fold, validation)
         return answers * scaling.scale + scaling.mean
 
-    @property
-    def _curve_metric(self) -> Metric:
-        return self._task.metric if self._task.metric in (BALANCED, R2) else ACCURACY
-
-    def curve(self, run: Outcome, fold: int, tuning: int | None) -> np.ndarray:
+    def curve(self, run: RunResult, fold: int, validation: int | None) -> np.ndarray:
         """R² after each epoch; for classes the accuracy, balanced if that is the metric."""
-        if self._task.metric is not R2:
-            return run.history[f"validation_{self._curve_metric.key}"]
-        scale = self._task.target_scaling(fold, tuning).scale / self._unit(tuning)
+        if self._task.classes:
+            return run.history[f"validation_{self._task.metric.by_epoch.key}"]
+        scale = self._task.target_scaling(fold, validation).scale / self._unit(validation)
         return 1 - run.history["validation_squared_error"].astype(float) * scale**2
 
-    def has_diverged(self, run: Outcome, fold: int, tuning: int | None) -> bool:
+    def has_diverged(self, run: RunResult, fold: int, validation: int | None) -> bool:
         """No held-out target has a say in this."""
-        sizes = np.abs(run.held_out_scores[: len(self._task.cut(fold, tuning)[1])])
-        limit = _BLOWN_UP if self._task.metric is R2 else math.inf
+        sizes = np.abs(run.held_out_scores[: len(self._task.rows(fold, validation)[1])])
+        limit = _BLOWN_UP if not self._task.classes else math.inf
         return bool(run.diverged or 2 * np.count_nonzero(sizes < limit) <= sizes.size)
 
     def validation(
-        self, answers: np.ndarray, late: np.ndarray | None, fold: int, tuning: int
+        self, answers: np.ndarray, late: np.ndarray | None, fold: int, validation: int
     ) -> Scores:
         """The score is the mean of the `late` part of a curve, if that is of the same metric."""
-        metric, rows = self._task.metric, self._task.cut(fold, tuning)[1]
-        values = self._row_values(metric, answers, rows, tuning)
-        score = (values if late is None or metric is not self._curve_metric else late).mean()
+        metric, rows = self._task.metric, self._task.rows(fold, validation)[1]
+        values = self._row_values(metric, answers, rows, validation)
+        score = (
+            values if late is None or metric is not self._task.metric.by_epoch else late
+        ).mean()
         return Scores({metric.key: _finite(score)}, _row_error(values), {})
 
     def _by_part(self, values: np.ndarray) -> np.ndarray:
@@ -131,22 +147,20 @@ class Scorer:
 
     def test(self, answers: np.ndarray | None, curve: np.ndarray | None, fold: int) -> Scores:
         """A run that diverged has no answers. It leaves its user with the baseline's."""
-        task, (training, rows) = self._task, self._task.cut(fold, None)
+        task, (training, rows) = self._task, self._task.rows(fold, None)
         is_sound = answers is not None
         answers = self._constant(training, len(rows)) if answers is None else answers
-        values = {m: self._row_values(m, answers, rows) for m in reported_with(task.metric)}
+        values = {m: self._row_values(m, answers, rows) for m in task.metric.reported}
         arrays = (
-            self._of_amounts(answers, rows)
-            if task.metric is R2
-            else self._of_classes(answers, rows)
+            self._of_amounts(answers, rows) if not task.classes else self._of_classes(answers, rows)
         )
         if is_sound:
-            ends = [values[self._curve_metric].mean()]
+            ends = [values[self._task.metric.by_epoch].mean()]
             arrays["curve"] = np.asarray(ends if curve is None else curve, np.float32)
         if self._parts is not None:
             arrays |= {f"parts.{metric.key}": self._by_part(values[metric]) for metric in values}
         ranking = values[task.metric]
-        losses = 1 - ranking if task.metric is R2 else ranking * (not task.metric.is_share)
+        losses = 1 - ranking if not task.classes else ranking * (not task.metric.is_share)
         scores = {metric.key: _finite(values[metric].mean()) for metric in values}
         return Scores(scores, _row_error(ranking), arrays, _finite(losses.max()) or 0.0)
 

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..parallel.program import Cell
-from ..parallel.sweeping import cells_of
+from ..parallel.program import Config
+from ..parallel.sweeping import configs_of
 from .metrics import Metric
-from .scores import Record, setting_key
+from .scores import ScoredRun, setting_key
 
 RATE, PENALTY = "learning_rate", "penalty"
-TIE = 0.25  # standard errors
-_NEW_RATES = 4  # in each extension of a grid
-_POINTS_A_CELL = 16  # drawn, since several may fall in one
+TIE = 0.25  # In standard errors.
+_NEW_RATES = 4  # In each extension of a grid.
+_POINTS_A_CONFIG = 16  # So many are drawn, since several may fall on one.
 
 
 class Space(NamedTuple):
@@ -28,19 +28,19 @@ class Space(NamedTuple):
     def size(self) -> int:
         return math.prod(map(len, self.axes.values()))
 
-    def cells(self, budget: int, seed: int) -> list[Cell]:
+    def configs(self, budget: int, seed: int) -> list[Config]:
         """The whole grid if the budget allows, and otherwise a quasi-random sample of it.
 
         What an open grid leaves of the budget goes to rates between its own.
         """
         if self.size > budget:
-            return _distinct(map(self._cell_at, self._points(budget, seed)), budget)
-        grid: list[Cell] = list(cells_of(self.axes))
+            return _distinct(map(self._config_at, self._points(budget, seed)), budget)
+        grid: list[Config] = list(configs_of(self.axes))
         if self.size == budget or not self.is_open:
             return grid
         low, high = min(self.axes[RATE]), max(self.axes[RATE])
         between = [
-            self._cell_at(point) | {RATE: float(f"{low * (high / low) ** point[0]:.2g}")}
+            self._config_at(point) | {RATE: float(f"{low * (high / low) ** point[0]:.2g}")}
             for point in self._points(budget, seed)
         ]
         return _distinct([*grid, *between], budget)
@@ -49,19 +49,25 @@ class Space(NamedTuple):
         from scipy.stats import qmc
 
         sequence = qmc.Sobol(len(self.axes), seed=seed)
-        return sequence.random_base2(math.ceil(math.log2(_POINTS_A_CELL * budget)))
+        return sequence.random_base2(math.ceil(math.log2(_POINTS_A_CONFIG * budget)))
 
-    def _cell_at(self, point: np.ndarray) -> dict[str, Any]:
+    def _config_at(self, point: np.ndarray) -> dict[str, Any]:
         axes = zip(self.axes.items(), point, strict=True)
         return {name: values[int(share * len(values))] for (name, values), share in axes}
 
-    def described(self, cell: Cell) -> dict[str, Any]:
+    def described(self, config: Config) -> dict[str, Any]:
         """With words in place of objects, such as whole rules, so that JSON can hold it."""
-        return {name: self._in_words(name, value) for name, value in cell.items()}
+        return {name: self._in_words(name, value) for name, value in config.items()}
 
-    def key(self, cell: Cell) -> str:
-        """That of the records of runs in this cell."""
-        return setting_key(self.described(cell))
+    def config_of(self, setting: Mapping[str, Any]) -> Config:
+        """The one that is `described` so."""
+        objects = {
+            (name, self._in_words(name, value)): value
+            for name, values in self.axes.items()
+            for value in values
+            if not is_plain(value)
+        }
+        return {name: objects.get((name, value), value) for name, value in setting.items()}
 
     def _in_words(self, name: str, value: Any) -> Any:
         if is_plain(value):
@@ -71,39 +77,39 @@ class Space(NamedTuple):
         is_telling = words.count(words[place]) == 1 and " at 0x" not in words[place]
         return words[place] if is_telling else f"{type(value).__name__} {place + 1}"
 
-    def beyond(self, cell: Cell, direction: int) -> list[Cell]:
-        """`cell` at the next rates of the ladder 0.1, 0.3, 1, 3."""
-        rung = round(2 * math.log10(cell[RATE]))
+    def beyond(self, config: Config, direction: int) -> list[Config]:
+        """`config` at the next rates of the ladder 0.1, 0.3, 1, 3."""
+        rung = round(2 * math.log10(config[RATE]))
         rungs = [rung + direction * step for step in range(1, _NEW_RATES + 1)]
-        return [{**cell, RATE: float(f"{1 + 2 * (k % 2)}e{k // 2}")} for k in rungs]
+        return [{**config, RATE: float(f"{1 + 2 * (k % 2)}e{k // 2}")} for k in rungs]
 
 
 def is_plain(value: Any) -> bool:
     return isinstance(value, str | int | float | None)
 
 
-def _distinct(cells: Iterable[Cell], most: int) -> list[Cell]:
-    by_values = {tuple(v if is_plain(v) else id(v) for v in c.values()): c for c in cells}
+def _distinct(configs: Iterable[Config], most: int) -> list[Config]:
+    by_values = {tuple(v if is_plain(v) else id(v) for v in c.values()): c for c in configs}
     return list(by_values.values())[:most]
 
 
-def mean_scores(records: Sequence[Record], metric: Metric) -> dict[str, float]:
+def mean_scores(records: Sequence[ScoredRun], metric: Metric) -> dict[str, float]:
     """Each setting's mean validation score, by its key; NaN if one of its runs diverged."""
     found = defaultdict[str, list[float]](list)
     for record in records:
         score = math.nan if record.diverged else record.scores[metric.key]
-        found[record.key.setting] += [] if score is None else [score]
+        found[record.setting_key] += [] if score is None else [score]
     return {key: sum(scores) / len(scores) if scores else 0.0 for key, scores in found.items()}
 
 
-def preferences(records: Sequence[Record], metric: Metric) -> list[dict[str, Any]]:
-    """The settings of one cut's tuning runs that did not diverge, best first.
+def preferences(records: Sequence[ScoredRun], metric: Metric) -> list[dict[str, Any]]:
+    """The settings of one validation split's runs that did not diverge, best first.
 
     Scores within a fraction of their standard error tie. Of those, the middle rate is the
     farthest from trouble, where the very best would often be a high rate's luck. A run that was
     stopped early comes after all that went further.
     """
-    runs = {record.key.setting: record for record in records}
+    runs = {record.setting_key: record for record in records}
     scores = mean_scores(records, metric)
     left = {
         key: (runs[key].progress, metric.sign * score)
@@ -130,7 +136,7 @@ def typical(settings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return dict(sorted(alike, key=lambda setting: setting[name])[(len(alike) - 1) // 2])
 
 
-def choices_of(tests: Sequence[Record]) -> list[dict[str, Any]]:
+def choices_of(tests: Sequence[ScoredRun]) -> list[dict[str, Any]]:
     """The setting of each fold, or of each seed if there is one fold."""
     is_lone = len({run.split for run in tests}) == 1
     return [run.setting for run in tests if is_lone or run.seed == 0]
@@ -142,9 +148,9 @@ def edge_of(rate: float, rates: Iterable[float]) -> int:
     return (rate == max(tried)) - (rate == min(tried))
 
 
-def profile(records: Sequence[Record], metric: Metric, name: str) -> dict[Any, float]:
+def profile(records: Sequence[ScoredRun], metric: Metric, name: str) -> dict[Any, float]:
     """The best mean validation score at each value of one setting; NaN if all diverged."""
-    settings = {record.key.setting: record.setting for record in records}
+    settings = {record.setting_key: record.setting for record in records}
     best: dict[Any, float] = {}
     for key, score in mean_scores(records, metric).items():
         value = settings[key][name]

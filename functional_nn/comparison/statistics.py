@@ -4,12 +4,13 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-from .metrics import BALANCED, ROC_AUC, Metric
+if TYPE_CHECKING:
+    from .metrics import Metric
 
 ALPHA = 0.05
 # These three are from simulation, and docs/statistics.md has the coverage that they give.
@@ -33,11 +34,11 @@ class Pair:
 
 class Spread(NamedTuple):
     error: float  # the standard error of a mean score
-    freedom: float
+    degrees_of_freedom: float
 
     @property
     def half_width(self) -> float:
-        return float(stdtrit(self.freedom, 1 - ALPHA / 2) * self.error)
+        return float(stdtrit(self.degrees_of_freedom, 1 - ALPHA / 2) * self.error)
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Sampling:
     """
 
     overlap: float | None  # a fold's test rows over its training rows; None for one test set
-    freedom: float  # at most
+    degrees_of_freedom: float  # at most
     rows: int  # that are tested
     units: float  # the independent ones among them
     class_counts: list[int]  # of those rows
@@ -59,27 +60,28 @@ class Sampling:
 
     def spread(self, scores: np.ndarray) -> Spread:
         seeds, splits = scores.shape
-        freedom = max(1, min(splits - 1, self.freedom))
+        degrees_of_freedom = max(1, min(splits - 1, self.degrees_of_freedom))
         variance = _variance(scores.mean(axis=0))
         if self.overlap is not None:
             # Nadeau and Bengio (2003): folds share rows, so repeats add little.
-            return Spread(math.sqrt(variance * (1 / splits + self.overlap)), freedom)
+            return Spread(math.sqrt(variance * (1 / splits + self.overlap)), degrees_of_freedom)
         by_rows, by_seeds = variance / splits, _variance(scores.mean(axis=1)) / seeds
         if not by_seeds:
-            return Spread(math.sqrt(by_rows), freedom)
+            return Spread(math.sqrt(by_rows), degrees_of_freedom)
         # Each of the two holds the noise that is particular to a seed on a part.
         left = scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True) + scores.mean()
         in_both = float(np.sum(left**2)) / max(1, (seeds - 1) * (splits - 1)) / scores.size
         total = max(by_rows + by_seeds - in_both, by_rows, by_seeds)
         # Satterthwaite's degrees of freedom.
-        freedom = (by_rows + by_seeds) ** 2 / (by_rows**2 / freedom + by_seeds**2 / (seeds - 1))
-        return Spread(math.sqrt(total), freedom)
+        degrees_of_freedom = (by_rows + by_seeds) ** 2 / (
+            by_rows**2 / degrees_of_freedom + by_seeds**2 / (seeds - 1)
+        )
+        return Spread(math.sqrt(total), degrees_of_freedom)
 
-    def worth(self, metric: Metric) -> tuple[float, float]:
+    def worth(self, metric: "Metric") -> tuple[float, float]:
         """How many equally weighted rows, and units, would measure the metric as precisely."""
         counts = np.array([count for count in self.class_counts if count])
-        by_class = metric in (BALANCED, ROC_AUC)
-        rows = len(counts) ** 2 / float(np.sum(1 / counts)) if by_class else self.rows
+        rows = len(counts) ** 2 / float(np.sum(1 / counts)) if metric.is_by_class else self.rows
         return rows, max(1, self.units * rows / self.rows)
 
     def _half_width(self, scores: np.ndarray) -> float:
@@ -98,7 +100,7 @@ class Sampling:
     def _is_ahead(self) -> bool:
         return self.split == "forward" and self.overlap is not None
 
-    def share_interval(self, scores: np.ndarray, metric: Metric) -> tuple[float, float]:
+    def share_interval(self, scores: np.ndarray, metric: "Metric") -> tuple[float, float]:
         """The 95% interval of a score between 0 and 1."""
         mean, stretches = min(max(float(scores.mean()), 0), 1), scores.shape[1] ** self._is_ahead
         rows, units = (max(1, count / stretches) for count in self.worth(metric))
@@ -149,7 +151,7 @@ class Sampling:
         low, high = ((centre + side * reach) / (1 + z**2 / answers) for side in (-1, 1))
         return max(0.0, min(low, mean)), min(1.0, max(high, mean))
 
-    def _gap(self, a: np.ndarray, b: np.ndarray, metric: Metric) -> tuple[float, float, float]:
+    def _gap(self, a: np.ndarray, b: np.ndarray, metric: "Metric") -> tuple[float, float, float]:
         """The mean difference, the half-width of its interval, and its uncorrected p."""
         mean = float(a.mean() - b.mean())
         # If one has fewer seeds: on the seeds that both have, or with its own repeated, if wider.
@@ -161,12 +163,16 @@ class Sampling:
             # Folds that agree exactly show no spread, but the units that differ are still a sample.
             units = self.worth(metric)[1]
             spread = spread._replace(error=math.sqrt(max(abs(mean) * units, 1)) / units)
-        return mean, spread.half_width, 2 * float(stdtr(spread.freedom, -abs(mean) / spread.error))
+        return (
+            mean,
+            spread.half_width,
+            2 * float(stdtr(spread.degrees_of_freedom, -abs(mean) / spread.error)),
+        )
 
     def pairs(
         self,
         scores: Mapping[str, np.ndarray],
-        metric: Metric,
+        metric: "Metric",
         names: Sequence[tuple[str, str]] | None = None,
     ) -> list[Pair]:
         """From methods' scores on the same splits. By default every pair, in the order given."""

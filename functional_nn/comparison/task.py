@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..data import Scaling
-from ..parallel.program import place
 from ..precision import float_type
 from ..sparse.matrices import Matrix, dense, is_sparse, listing_zeros, with_values
 from ..sparse.rows import SparseRows
-from ..training.examples import Examples, Rescaling, Split, Subset
-from .folds import Cut, Fold
-from .metrics import BALANCED, R2, Metric
+from ..training.batches import Examples, Rescaling, Split, Subset
+from .metrics import Metric
+from .splitters import Fold, RowSplit
 
 _ROWS_FOR_CENTRE = 1000
 _ROWS_AT_ONCE = 1 << 14
 # A small table's sizes are rounded up to multiples of these, so that the next finds its programs
-# compiled. Padded rows and epochs are skipped, and cost no time.
-_ROWS, _HELD_OUT_ROWS, _COLUMNS, _EPOCHS = 2048, 512, 64, 1024
+# compiled. Padded rows are skipped, and cost no time.
+_ROWS, _HELD_OUT_ROWS, _COLUMNS = 2048, 512, 64
 _MOST_ROUNDED_CELLS = 1 << 21
 
 
@@ -29,19 +29,16 @@ def _rounded_up(count: int, unit: int) -> int:
     return math.ceil(count / unit) * unit
 
 
-class Form(NamedTuple):
+class InputSpec(NamedTuple):
     """How a model takes an example."""
 
     shape: tuple[int, ...]
-    as_ids: bool = False  # whole numbers as they are, and not scaled floats
-    is_rounded: bool = False
+    as_ids: bool = False  # Whole numbers as they are, and not scaled floats.
+    is_padded: bool = False
 
     @property
     def dtype(self) -> DTypeLike:
         return np.int32 if self.as_ids else float_type()
-
-    def room_for_epochs(self, epochs: int) -> int:
-        return _rounded_up(epochs, _EPOCHS) if self.is_rounded else epochs
 
     def holding(self, flat: np.ndarray) -> np.ndarray:
         """Features along the last axis, in this shape. Those that it has beyond them are 0."""
@@ -75,7 +72,7 @@ class Standardiser:
         return Scaling(found.mean, np.where(self._numeric, 2 * found.scale.max(), 1))
 
     def _stored(self, values: np.ndarray, columns: Any = slice(None)) -> np.ndarray:
-        with np.errstate(over="ignore"):  # a wild value may become infinite, and is clipped
+        with np.errstate(over="ignore"):  # A wild value may become infinite, and is clipped.
             return ((values - self._centre[columns]) / self.whole.scale[columns]).astype(
                 float_type()
             )
@@ -116,7 +113,7 @@ class Task:
         self.x, self.y, self.classes, self.metric, self.folds = x, y, classes, metric, folds
         self.known, self.shape, self._numeric, self._seed = known, shape, numeric, seed
         self.is_sparse = is_sparse(x)
-        self._cuts = [(known, known[:0]), *(cut for fold in folds for cut in fold.cuts)]
+        self._row_splits = [(known, known[:0]), *(split for fold in folds for split in fold.splits)]
         self.examples = cache(self._examples)
         # Runs share their batches only where they have the very same split.
         self.split, self.whole_split = cache(self._seeded), cache(self._whole_split)
@@ -124,12 +121,12 @@ class Task:
         self.input_scaling = cache(self._input_scaling)
         self.target_scaling = cache(self._target_scaling)
 
-    def rounded(self, form: Form, widens: bool) -> Form:
+    def padded(self, inputs: InputSpec, widens: bool) -> InputSpec:
         """If the table is small, with room for more rows, and for more columns if it `widens`."""
-        shape = (_rounded_up(*form.shape, _COLUMNS),) if widens else form.shape  # type: ignore[call-arg]
+        shape = (_rounded_up(*inputs.shape, _COLUMNS),) if widens else inputs.shape  # type: ignore[call-arg]
         cells = _rounded_up(len(self.y), _ROWS) * math.prod(shape)
         is_small = not self.is_sparse and cells <= _MOST_ROUNDED_CELLS
-        return Form(shape, form.as_ids, is_rounded=True) if is_small else form
+        return InputSpec(shape, inputs.as_ids, is_padded=True) if is_small else inputs
 
     @cached_property
     def inputs(self) -> Standardiser:
@@ -140,61 +137,53 @@ class Task:
     def targets(self) -> Standardiser:
         return Standardiser(self.y[:, None], np.ones(1, bool), self.known, clip=False, shared=False)
 
-    def _examples(self, form: Form) -> Examples:
-        y = self.targets.stored() if self.metric is R2 else self.y.astype(np.int32)
+    def _examples(self, inputs: InputSpec) -> Examples:
+        y = self.targets.stored() if self.metric.is_regression else self.y.astype(np.int32)
         if self.is_sparse:
             # A user's splitter may draw rows with replacement.
             repeats = max(
-                int(np.bincount(rows).max(initial=1)) for cut in self._cuts for rows in cut
+                int(np.bincount(rows).max(initial=1))
+                for split in self._row_splits
+                for rows in split
             )
-            return place(Examples(self.inputs.stored_sparse(repeats), y))
-        x = self.x.astype(np.int32) if form.as_ids else self.inputs.stored()
-        arrays = [form.holding(x), y]
-        if form.is_rounded:
+            return jax.device_put(Examples(self.inputs.stored_sparse(repeats), y))
+        x = self.x.astype(np.int32) if inputs.as_ids else self.inputs.stored()
+        arrays = [inputs.holding(x), y]
+        if inputs.is_padded:
             arrays = [np.resize(a, (_rounded_up(len(a), _ROWS), *a.shape[1:])) for a in arrays]
-        return place(Examples(*arrays))
+        return jax.device_put(Examples(*arrays))
 
-    def cut(self, fold: int, tuning: int | None) -> Cut:
-        """A fold's training and test rows, or one of its cuts for tuning."""
-        return self.folds[fold][:2] if tuning is None else self.folds[fold].tuning[tuning]
+    def rows(self, fold: int, validation: int | None) -> RowSplit:
+        """A fold's training and test rows, or one of its validation splits."""
+        return self.folds[fold].splits[0 if validation is None else 1 + validation]
 
-    def _input_scaling(self, fold: int, tuning: int | None) -> Scaling:
-        return self.inputs.scaling_of(self.cut(fold, tuning)[0])
+    def _input_scaling(self, fold: int, validation: int | None) -> Scaling:
+        return self.inputs.scaling_of(self.rows(fold, validation)[0])
 
-    def _target_scaling(self, fold: int, tuning: int | None) -> Scaling:
-        return self.targets.scaling_of(self.cut(fold, tuning)[0])
+    def _target_scaling(self, fold: int, validation: int | None) -> Scaling:
+        return self.targets.scaling_of(self.rows(fold, validation)[0])
 
-    def _seeded(self, form: Form, fold: int, tuning: int | None, seed: int) -> Split:
+    def _seeded(self, inputs: InputSpec, fold: int, validation: int | None, seed: int) -> Split:
         """Every method has the same `seed` of a fold: the same start and order of rows."""
         drawn = np.random.SeedSequence([self._seed, fold, seed]).generate_state(1)[0]
-        return self._split(form, fold, tuning)._replace(seed=drawn)
+        return self._split(inputs, fold, validation)._replace(seed=drawn)
 
-    def _unseeded(self, form: Form, fold: int, tuning: int | None) -> Split:
-        training, held_out = self._padded(form, self.cut(fold, tuning))
-        inputs = None if form.as_ids else self.input_scaling(fold, tuning)
-        targets = self.target_scaling(fold, tuning) if self.metric is R2 else None
-        return self._scaled(form, Split(None, training, held_out), inputs, targets)
-
-    def _padded(self, form: Form, cut: Cut) -> list[Subset]:
-        """To the lengths that all cuts share."""
-        units = (_ROWS, _HELD_OUT_ROWS) if form.is_rounded else (1, 1)
-        longest = [max(len(other[side]) for other in self._cuts) for side in (0, 1)]
-        return list(map(Subset.padded, cut, map(_rounded_up, longest, units)))
+    def _unseeded(self, inputs: InputSpec, fold: int, validation: int | None) -> Split:
+        targets = None if self.classes else self.target_scaling(fold, validation)
+        scaling = None if inputs.as_ids else self.input_scaling(fold, validation)
+        return self._scaled(inputs, self.rows(fold, validation), scaling, targets)
 
     @cached_property
     def tests_whole_runs(self) -> bool:
         """Whether a test run learns from all known rows, and so is a model to keep."""
         return len(self.folds) == 1 and np.array_equal(self.folds[0].training, self.known)
 
-    def _whole_split(self, form: Form, seed: int) -> Split:
+    def _whole_split(self, inputs: InputSpec, seed: int) -> Split:
         """All known rows to learn from."""
-        if self.tests_whole_runs:
-            return self.split(form, 0, None, seed)
-        training, nothing = self._padded(form, self._cuts[0])
-        inputs = None if form.as_ids else self.inputs.whole
-        targets = self.targets.whole if self.metric is R2 else None
-        drawn = np.uint32((self._seed + seed) % 2**32)
-        return self._scaled(form, Split(drawn, training, nothing), inputs, targets)
+        scaling = None if inputs.as_ids else self.inputs.whole
+        targets = None if self.classes else self.targets.whole
+        split = self._scaled(inputs, self._row_splits[0], scaling, targets)
+        return split._replace(seed=np.uint32((self._seed + seed) % 2**32))
 
     def class_weights(self, rows: np.ndarray) -> np.ndarray:
         """These make each class of the rows weigh the same."""
@@ -202,14 +191,18 @@ class Task:
         return counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
 
     def _scaled(
-        self, form: Form, split: Split, inputs: Scaling | None, targets: Scaling | None
+        self, inputs: InputSpec, rows: RowSplit, scaling: Scaling | None, targets: Scaling | None
     ) -> Split:
-        if inputs is not None:
-            flat = self.inputs.rescaling(inputs)
-            split = split._replace(scaling=Rescaling(*map(form.holding, flat)))
+        """Its rows are padded to the lengths that all splits share."""
+        units = (_ROWS, _HELD_OUT_ROWS) if inputs.is_padded else (1, 1)
+        longest = [max(len(other[side]) for other in self._row_splits) for side in (0, 1)]
+        split = Split(None, *map(Subset.padded, rows, map(_rounded_up, longest, units)))  # type: ignore[arg-type]
+        if scaling is not None:
+            flat = self.inputs.rescaling(scaling)
+            split = split._replace(scaling=Rescaling(*map(inputs.holding, flat)))
         if targets is not None:
             split = split._replace(target_scaling=self.targets.rescaling(targets))
-        if self.metric is BALANCED:
-            weights = self.class_weights(split.training.real)
+        if self.metric.balances_training:
+            weights = self.class_weights(rows[0])
             split = split._replace(class_weights=weights.astype(float_type()))
         return split

@@ -9,10 +9,9 @@ from ..parallel.sweeping import axes_of
 from ..rules.rule import as_rule
 from ..training.learner import Learner
 from ..training.overrides import settings_of
-from .listing import listed
 from .method import Method
+from .options import grid_of, listed
 from .search import PENALTY, RATE, Space
-from .settings import grid_of
 
 ALL = "all"
 

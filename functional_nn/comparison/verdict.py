@@ -6,7 +6,7 @@ from ..data.options import remedy
 from ..errors import in_words
 from .metrics import R2, Metric
 from .result import Basis, Result
-from .scores import Entry
+from .scores import MethodRuns
 from .shortfall import Shortfall
 from .statistics import Pair
 
@@ -93,7 +93,7 @@ def about_shortfalls(shortfalls: Mapping[str, Shortfall]) -> list[str]:
     reasons = {
         "training": f"too little training: pass {remedy('epochs', epochs)}{rates}",
         "penalty": "overfitting: pass --tune weight_decay=0,0.001,0.01,0.1 (tune= in Python)",
-        "rule": "the rule itself, which had stopped improving",
+        "rule": "the rule itself or its model, as it had stopped improving",
     }
     by_cause = {c: [name for name in shortfalls if shortfalls[name].cause == c] for c in reasons}
     return [
@@ -124,7 +124,7 @@ def about_giveaway(column: str | None) -> list[str]:
     ]
 
 
-def about_terms(entries: Sequence[Entry]) -> list[str]:
+def about_terms(entries: Sequence[MethodRuns]) -> list[str]:
     """Methods that were added to a folder may have had another budget, or other software."""
     terms: dict[str, dict[str, list[str]]] = {}
     for entry in entries:

@@ -6,13 +6,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import jax
-import numpy as np
-from jax.sharding import Mesh
 
 from ..errors import InputError, unknown
 from ..precision import float_type
-
-AXIS = "tiles"
 
 _HOST_BUDGET = 2 << 30
 _EXTRAS = {"cpu": "", "gpu": "cuda", "tpu": "tpu"}
@@ -45,16 +41,14 @@ def _require_device(device: str) -> None:
         ) from error
 
 
-def local_mesh(most: int | None) -> Mesh:
-    """Up to `most` of this process's devices, or the one that `jax.default_device` names."""
+def local_devices() -> list[Any]:
+    """This process's devices, or those that `jax.default_device` names."""
     chosen = jax.default_device.value
-    if chosen is None or isinstance(chosen, str):
-        return Mesh(np.array(jax.local_devices(backend=chosen)[:most]), AXIS)
-    return Mesh(np.array([chosen]), AXIS)
+    return jax.local_devices(backend=chosen) if isinstance(chosen, str | None) else [chosen]
 
 
-def is_cpu(mesh: Mesh) -> bool:
-    return mesh.devices[0].platform == "cpu"
+def is_cpu(device: Any) -> bool:
+    return device.platform == "cpu"
 
 
 def cores() -> int:
@@ -63,10 +57,10 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def memory_budget(mesh: Mesh) -> int:
+def memory_budget(device: Any) -> int:
     """The bytes that the runs on one device may take at a time, beside the data."""
-    stats = mesh.devices[0].memory_stats()
-    return stats["bytes_limit"] // 2 if stats else _HOST_BUDGET // mesh.size
+    stats = device.memory_stats()
+    return stats["bytes_limit"] // 2 if stats else _HOST_BUDGET // len(local_devices())
 
 
 @contextmanager
@@ -85,7 +79,7 @@ def _true_precision(device: Any) -> str:
     asked = jax.default_matmul_precision.value or "float32"
     if device.platform == "cpu" or asked in ("float32", "highest"):
         return "float32"
-    if asked.isupper():  # one of JAX's dot algorithms, which runs as named or not at all
+    if asked.isupper():  # One of JAX's dot algorithms runs as named, or not at all.
         return asked
     if device.platform == "tpu":
         return "bfloat16" if asked in ("bfloat16", "default") else "three passes of bfloat16"
@@ -95,12 +89,12 @@ def _true_precision(device: Any) -> str:
 
 def described() -> dict[str, Any]:
     """What a result was computed on."""
-    mesh = local_mesh(None)
+    found = local_devices()
     return {
-        "platform": mesh.devices[0].platform,
-        "kind": mesh.devices[0].device_kind,
-        "count": mesh.size,
+        "platform": found[0].platform,
+        "kind": found[0].device_kind,
+        "count": len(found),
         "processes": jax.process_count(),
         "dtype": float_type().name,
-        "precision": _true_precision(mesh.devices[0]),
+        "precision": _true_precision(found[0]),
     }

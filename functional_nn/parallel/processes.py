@@ -4,8 +4,8 @@ Each process trains its part on its own devices, and only results cross the netw
 """
 
 import json
-import math
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import jax
@@ -84,15 +84,19 @@ def all_agree(digest: str) -> bool:
     return bool((everyone == everyone[0]).all())
 
 
-def own_part(items: Sequence[T]) -> list[T]:
-    """Every process's is as long; what runs past the end repeats the last item."""
-    length = math.ceil(len(items) / jax.process_count())
-    places = range(jax.process_index() * length, (jax.process_index() + 1) * length)
-    return [items[min(place, len(items) - 1)] for place in places]
+def least(number: float) -> float:
+    """The smallest that any process has, so that all of them decide alike."""
+    return number if jax.process_count() == 1 else float(gather(np.array(float(number))).min())
 
 
-def joined(part: Any, count: int) -> Any:
-    """Leaves with a row for each of `count` items, from those for each process's own part."""
+def own(items: Sequence[T]) -> T:
+    """This process's, of up to one for each. One that has none repeats the last."""
+    return items[min(jax.process_index(), len(items) - 1)]
+
+
+def from_each(tree: T) -> list[T]:
+    """Every process's arrays, which have the same shapes."""
     if jax.process_count() == 1:
-        return part
-    return jax.tree.map(lambda parts: np.concatenate(parts)[:count], gather(part))
+        return [tree]
+    every = gather(tree)
+    return [jax.tree.map(itemgetter(index), every) for index in range(jax.process_count())]

@@ -1,241 +1,261 @@
-"""One compiled program: the training loop, mapped over float settings and called in waves."""
+"""The training loop, mapped over several runs by `jax.vmap` and compiled ahead of its use."""
 
+import copy
 import functools
 import hashlib
 import math
 import re
-from collections import defaultdict
+import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any, NamedTuple, Self, TypeVar
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from ..models import Model, Params
 from ..precision import float_type, local_precision
-from ..sparse.rows import SparseRows
-from ..training.compiling import Sealed, sealed
-from ..training.examples import Examples, Split
-from ..training.keys import as_keys, as_words
-from ..training.learner import draw
-from ..training.loop import Job, Outcome, begin, outcome, train
+from ..training.advance import advance
+from ..training.batches import Batches, Examples, Split, order_rows
+from ..training.compiling import ignore_side_effects, jitted
+from ..training.evaluation import Observer, evaluate, observe
+from ..training.frames import Trajectory
+from ..training.key_data import as_keys
+from ..training.learner import Learner
+from ..training.loop import (
+    Given,
+    Loop,
+    RunResult,
+    concatenated,
+    draw_params,
+    dtypes_of,
+    init_state,
+    on_host,
+)
 from ..training.overrides import with_settings
-from ..training.spans import Span
 from ..training.state import State
-from . import devices, tiling
-from .threads import in_background, pool
 
-Data = tuple[Examples, Examples | None]  # to train on, and to hold out
-Cell = Mapping[str, Any]  # a value for each of some settings
+Config = Mapping[str, Any]  # A value for each of some settings.
+Axis = int | None
+T = TypeVar("T")
 
-_SHARED, _DIVIDED = PartitionSpec(), PartitionSpec(devices.AXIS)
 _FOR_ONE_CORE: dict[str, Any] = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     # Level 3 unrolls a loop over 10 to 50 columns where it should vectorise it, at twice the cost.
     "xla_backend_optimization_level": 2,
 }
-
-
 _CALLBACK = re.compile(r"custom_call @\w*callback")
 
 
-class Fingerprint(NamedTuple):
-    """Digests that change with whatever is computed, the code and constants of a user's too."""
+class RunSpec(NamedTuple):
+    """One run to train. Runs with the very same learner and data can share a program."""
+
+    learner: Learner
+    config: Config
+    data: tuple[Examples, Examples | None]  # To train on, and to hold out.
+    split: Split
+    start: Any = None  # Weights or a state, in place of what the split's seed draws.
+    observer: Observer | None = None
+    is_observed: bool = True  # Runs with and without can share a program.
+    frames: int = 0  # How many to take, at most.
+    progress: float = 1.0  # The share of its epochs after which it pauses.
+    name: str = ""  # Of its method.
+    key: Any = None  # Its text tells it from the method's other runs.
+
+    def steps(self, progress: float) -> int:
+        """By that share of its epochs."""
+        epochs = self.config.get("epochs", self.learner.epochs)
+        batch_size = self.config.get("batch_size", self.learner.batch_size)
+        rows = int(self.split.training.count)
+        return math.ceil(progress * epochs - 1e-9) * math.ceil(rows / (batch_size or rows))
+
+
+class Layout(NamedTuple):
+    width: int  # How many runs one call trains.
+    maps_splits: bool = False  # Otherwise they have one split, and so share their batches.
+    is_for_one_core: bool = False  # XLA then divides no operation among a CPU's cores.
+
+
+class Digests(NamedTuple):
+    """These change with whatever is computed, a user's code and constants too."""
 
     training: str
-    start: str = ""  # of the starting weights
-    calls_back: bool = False  # to Python, whose answers no digest can know
+    start: str = ""  # Of the starting weights.
+    calls_back: bool = False  # To Python, whose answers no digest can know.
 
 
-class Order(NamedTuple):
-    """A run to train, or with a `span` a part of one."""
+def _axes(function: Any, arguments: tuple[str, ...], split: Axis, params: Axis) -> tuple[Any, Any]:
+    """Where runs lie in a function's arguments and in its results, as `jax.vmap` takes them.
 
-    split: Split
-    cell: Cell
-    span: Span | None = None
-    paused: State | None = None  # where the span before this one ended
-
-
-def place(arrays: Any, runs: int | None = None) -> Any:
-    """Send data to the devices that `runs` can keep busy, once for all that index into it."""
-    return jax.device_put(arrays, NamedSharding(devices.local_mesh(runs), _SHARED))
-
-
-@jax.jit
-def _draw(model: Sealed[Model], seed: Any, example: Any) -> Params:
-    return draw(model.open(), seed, example)
-
-
-@jax.jit
-def _begin(job: Sealed[Job], data: Examples, split: Split, start: Any) -> State:
-    return as_words(begin(job.open().learner, split.prepared(data), split, as_keys(start))[1])
+    Counters stay unmapped, so that all runs take one loop and one branch. In what is stacked by
+    segment, runs come second, as the scan leaves them, since each transpose would be a kernel.
+    """
+    unmapped: Any = None
+    state = State(0, 0, 0, split, unmapped, unmapped, 0, arguments)  # type: ignore[arg-type]
+    batches = Batches(unmapped, split, split, unmapped, unmapped)  # type: ignore[arg-type]
+    return {
+        draw_params: ((split, None), params),
+        init_state: ((params, None, split), state),
+        order_rows: ((split, None), split),
+        advance: ((state, batches, None), ((state, 0), 1)),
+        evaluate: ((1, None, split, None, None), (0, 1)),
+        observe: ((1, None, split, None), 1),
+    }[function]
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _wave(mesh: Mesh, cells: int, job: Sealed[Job], data: Data, tiles: Any) -> Any:
-    def train_tiles(job: Sealed[Job], data: Data, tiles: Any) -> Any:
-        def train_cell(split: Split, start: Any, span: Span, settings: Cell, paused: State) -> Any:
-            learner, *keeping = job.open()
-            cell = Job(with_settings(learner, settings), *keeping)  # type: ignore[arg-type]
-            return as_words(train(cell, *data, split, as_keys(start), span, as_keys(paused)))
-
-        # Records stay (epoch, cell) as the scan stacks them: each transpose would be a kernel.
-        axes = (1 if tiles[2] is None else 0), 0
-        train_tile = jax.vmap(train_cell, (None, None, None, 0, 0), axes, axis_size=cells)
-        if len(tiles[0].seed) > 1:
-            return jax.vmap(train_tile)(*tiles)
-        # Tracing a map over one tile would cost time, and leave axes of size 1 for XLA to copy.
-        trained = train_tile(*jax.tree.map(lambda leaf: leaf[0], tiles))
-        return jax.tree.map(lambda leaf: leaf[None], trained)
-
-    if mesh.size == 1:
-        return train_tiles(job, data, tiles)
-    specs = _SHARED, _SHARED, _DIVIDED
-    return jax.shard_map(
-        train_tiles, mesh=mesh, in_specs=specs, out_specs=_DIVIDED, check_vma=False
-    )(job, data, tiles)
+def _configured(first: Any, config: Config) -> Any:
+    """The first argument of a function of the loop, with these settings in its learner."""
+    if isinstance(first, tuple):
+        return tuple(_configured(part, config) for part in first)
+    return with_settings(first, config) if isinstance(first, Learner) else first
 
 
-class Program:
-    """Trains orders `like` this one, whose cell holds floats alone, on data from `place`.
+@functools.cache
+def _mapped(function: Any, width: int, split: Axis, params: Axis) -> Any:
+    def mapped(first: Any, configs: Config, *arrays: Any) -> Any:
+        def of_run(config: Config, *arrays: Any) -> Any:
+            return function(_configured(first, config), *arrays)
 
-    Making one traces it, under this thread's JAX settings. The rest works from any thread.
+        one = _configured(first, {name: values[0] for name, values in configs.items()})
+        in_axes, out_axes = _axes(function, getattr(one, "arguments", ()), split, params)
+        if out_axes is None:
+            return function(first, *arrays)
+        return jax.vmap(of_run, (0, *in_axes), out_axes, axis_size=width)(configs, *arrays)
+
+    mapped.__name__ = function.__name__
+    return jitted(mapped)
+
+
+class Program(Loop):
+    """Trains runs `like` this one, whose config holds floats alone.
+
+    `compile` traces, under this thread's JAX settings. `run` then works from any thread.
     """
 
     def __init__(
-        self,
-        job: Job,
-        data: Data,
-        like: Order,
-        demand: tiling.Demand,
-        start: Any,
-        trace_floats: bool,
+        self, like: RunSpec, layout: Layout, scores_only: bool, traces_floats: bool
     ) -> None:
-        self._job, self._data, self._trace_floats = job, data, trace_floats
-        self._shared = jax.tree.leaves(data)[0].sharding
-        self._mesh, self._names = self._shared.mesh, list(like.cell)
-        self._start_of: Callable[[Any], Any] = lambda seed: as_words(start)
-        example, like_start = np.zeros(data[0].x.shape[1:], data[0].x.dtype), as_words(start)
-        with sealed(job), sealed(job.learner.objective.model, trace_floats) as model:
-            # Starting weights are a program of their own, which every rule shares.
-            self._drawing = drawing = _draw.lower(model, like.split.seed, example)
-            if start is None and not any(name.startswith("model") for name in self._names):
-                ready = in_background(drawing.compile)  # one core compiles while the other traces
-                self._start_of = lambda seed: ready.result()(model, seed, example)
-                like_start = drawing.out_info
-            self._like = like.split, like_start, _in_32_bits(like.span)
-            self._unpaused = None
-            if like.span is not None:
-                with sealed(job, trace_floats) as whole:
-                    state = _begin.eval_shape(whole, data[0], like.split, like_start)
-                self._unpaused = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), state)
-            weights = jax.tree.leaves(drawing.out_info)
-            size = sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in weights)
-            self._trace(tiling.plan(self._mesh, demand, size, isinstance(data[0].x, SparseRows)))
+        learner = like.learner.for_rows(len(like.split.training.rows))
+        super().__init__(learner, *like.data, like.observer, scores_only, traces_floats)
+        self.layout, self.run_shape, self._like = layout, (layout.width,), like
+        self.seconds: list[float] = []  # Spent on each trace and each compilation.
+        self._split_axis = 0 if layout.maps_splits else None
+        has_own_model = any(name.startswith("model") for name in like.config)
+        is_drawn = like.start is None
+        self._params_axis = (0 if has_own_model else self._split_axis) if is_drawn else None
+        self._lowered: dict[Any, Any] = {}
+        self._compiled: dict[Any, Future[Any]] = {}
+        # Each call works on a copy of the program, which has its own values of these two.
+        self._configs: Config = {}
+        self._device: Any = None
 
-    def _trace(self, chosen: tiling.Tiling) -> None:
-        self.tiling, self._wave_size = chosen, chosen.tiles * self._mesh.size
-        self._divided = NamedSharding(self._mesh, _DIVIDED)
-        block = {name: np.zeros(chosen.cells, float_type()) for name in self._names}
-        self._fresh = jax.tree.map(lambda a: np.stack([a] * chosen.cells), self._unpaused)
-        tiles = jax.tree.map(
-            lambda a: jax.ShapeDtypeStruct(
-                (self._wave_size, *a.shape), a.dtype, sharding=self._divided
-            ),
-            (*self._like, block, self._fresh),
+    def _for_call(self, device: Any, data: Any, specs: Sequence[RunSpec]) -> tuple[Self, Split]:
+        own, specs = copy.copy(self), self._filled(specs)
+        own._device, (own.examples, own.held_out) = device, data
+        own._configs = {
+            name: np.array([spec.config[name] for spec in specs], float_type())
+            for name in self._like.config
+        }
+        splits = [spec.split for spec in specs]
+        split = concatenated(splits, np.stack) if self.layout.maps_splits else splits[0]
+        # JAX runs a function where its arguments are, and each of the loop's is given the seed.
+        return own, split._replace(seed=jax.device_put(split.seed, device))
+
+    def _filled(self, items: Sequence[T]) -> list[T]:
+        """A call with too few runs repeats them."""
+        return [items[place % len(items)] for place in range(self.layout.width)]
+
+    def call(self, function: Any, given: Given, *arrays: Any) -> Any:
+        first, configs = self.partitioned(given), self._configs
+        if given in ("model", "order"):
+            parts = "model", *["loss"] * self.keep.counts, *["rule"] * (self._own_rule is not None)
+            configs = {n: v for n, v in configs.items() if given == "model" and n.startswith(parts)}
+        key = function, given, self._device, *(dtypes_of(arrays[0]) if function is advance else ())
+        if self._submit is None:
+            return self._compiled[key].result()(first, configs, *arrays)
+        if key not in self._lowered:
+            axes, began = (self._split_axis, self._params_axis), time.perf_counter()
+            is_mapped = _axes(function, (), *axes)[1] is not None
+            mapped = _mapped(function, self.layout.width * is_mapped, *axes)
+            self._lowered[key] = mapped.lower(first, configs, *arrays)
+            ignore_side_effects(*self._partitions.values())
+            self.seconds.append(time.perf_counter() - began)
+            self._compiled[key] = self._submit(self._compile, self._lowered[key])
+        return self._lowered[key].out_info
+
+    def _compile(self, lowered: Any) -> Any:
+        began = time.perf_counter()
+        compiled = lowered.compile(_FOR_ONE_CORE if self.layout.is_for_one_core else None)
+        self.seconds.append(time.perf_counter() - began)
+        return compiled
+
+    def start(self, split: Split, start: Any = None) -> State:
+        if not isinstance(start, State):
+            return super().start(split, start)
+        return replace(self._stacked([on_host(start)]), seed=split.seed)
+
+    def _stacked(self, states: Sequence[State]) -> State:
+        state = concatenated(self._filled(states), np.stack)
+        seed = state.seed if self.layout.maps_splits else state.seed[0]
+        return as_keys(replace(state, seed=seed, step=state.step[0], epoch=state.epoch[0]))
+
+    def compile(self, device: Any, data: Any, submit: Callable[..., Any]) -> None:
+        own, split = self._for_call(device, data, [self._like])
+        with local_precision():
+            own.compile_ahead(split, self._like.start, submit)
+
+    def bytes_needed(self) -> float:
+        """By one call, beside the data. This waits until all is compiled."""
+        try:
+            uses = [future.result().memory_analysis() for future in self._compiled.values()]
+        except jax.errors.JaxRuntimeError as error:
+            if "RESOURCE_EXHAUSTED" not in str(error) or self.layout.width == 1:
+                raise
+            return math.inf  # A TPU refuses to compile what does not fit.
+        uses = [use for use in uses if use is not None]
+        outputs = sum(use.output_size_in_bytes for use in uses)
+        outputs /= len({key[2] for key in self._compiled})
+        return outputs + max((use.temp_size_in_bytes for use in uses), default=0)
+
+    def digests(self, device: Any) -> Digests:
+        self.compile(device, self._like.data, submit=lambda *_: None)
+        texts = {key[0]: lowered.as_text() for key, lowered in self._lowered.items()}
+        calls_back = any(map(_CALLBACK.search, texts.values()))
+        example = np.zeros(self.examples.x.shape[1:], self.examples.x.dtype)
+        weights = Loop.call(self, draw_params, "model", self._like.split.seed, example)
+        start = _digest(texts.pop(draw_params), weights)
+        return Digests(
+            _digest("".join(texts.values()), self.partitioned("learner")), start, calls_back
         )
-        with sealed(self._job, self._trace_floats) as job, local_precision():
-            self._sealed = jax.device_put(job, self._shared)
-            self._lowered = _wave.lower(self._mesh, chosen.cells, self._sealed, self._data, tiles)
-
-    def fingerprint(self) -> Fingerprint:
-        training, start = self._lowered.as_text(), self._drawing.as_text()
-        weights = self._start_of(self._like[0].seed)
-        calls_back = _CALLBACK.search(training + start) is not None
-        return Fingerprint(_digest(training, self._sealed), _digest(start, weights), calls_back)
-
-    def compile(self) -> None:
-        self._compiled = self._lowered.compile(
-            None if self.tiling.shares_kernels else _FOR_ONE_CORE
-        )
-
-    def bytes_needed(self) -> int:
-        """On each device, for all the waves under way, beside the data."""
-        use = self._compiled.memory_analysis()
-        return (
-            (use.temp_size_in_bytes + use.output_size_in_bytes) * self.tiling.threads if use else 0
-        )
-
-    @functools.cached_property
-    def _within_memory(self) -> tiling.Tiling:
-        while True:
-            self.compile()
-            excess = self.bytes_needed() / devices.memory_budget(self._mesh)
-            if excess <= 1 or self.tiling.shrunk(excess) == self.tiling:
-                return self.tiling
-            self._trace(self.tiling.shrunk(excess))
-
-    def _inputs(self, tile: Sequence[Order]) -> Any:
-        """A short tile is filled up with repeats."""
-        split, _, span, paused = tile[0]
-        tile = [tile[place % len(tile)] for place in range(self.tiling.cells)]
-        block = {n: np.array([order.cell[n] for order in tile], float_type()) for n in self._names}
-        states = self._fresh if paused is None else _stacked([as_words(o.paused) for o in tile])
-        return split, self._start_of(split.seed), _in_32_bits(span), block, states
-
-    def _run_wave(self, tiles: Sequence[Sequence[Order]], keeps_weights: bool) -> list[Outcome]:
-        inputs = list(map(self._inputs, tiles))
-        inputs += inputs[-1:] * (self._wave_size - len(tiles))  # a short wave is filled up
-        records, ends = jax.device_get(self._compiled(self._sealed, self._data, _stacked(inputs)))
-
-        def of_tile(index: int) -> Outcome:
-            span, runs = tiles[index][0].span, slice(len(tiles[index]))
-
-            def by_run(leaf: np.ndarray) -> np.ndarray:
-                if span is None:
-                    return leaf[index].swapaxes(0, 1)[runs]
-                return leaf[index, runs, slice(*span.finished_epochs)]
-
-            end = jax.tree.map(lambda leaf: leaf[index, runs], ends)
-            found = outcome(jax.tree.map(by_run, records), end)
-            return found if keeps_weights else found._replace(params=None, state=None)
-
-        return list(map(of_tile, range(len(tiles))))
 
     def run(
-        self, orders: Sequence[Order], advance: Callable[[float], None], keeps_weights: bool
-    ) -> Outcome:
-        """Leaves are NumPy, with a row for each order. `advance` is told each wave's share.
+        self, device: Any, data: Any, specs: Sequence[RunSpec], paused: Sequence[State]
+    ) -> RunResult:
+        """These take the same steps. Each leaf has a row for each run, and then for the repeats."""
+        (own, split), first = self._for_call(device, data, specs), specs[0]
+        state = self._stacked(paused) if paused else own.start(split, first.start)
+        steps = range(int(state.step) if paused else 0, first.steps(first.progress))
+        own.observer = self.observer if first.is_observed else None
+        if first.frames:
+            result = own.film(state, split, steps.stop, first.frames)
+        else:
+            result = own.train(state, split, steps, first.steps(1))
 
-        Orders with the very same split, and equal spans, share their batches.
-        """
-        width, together = self._within_memory.cells, defaultdict(list)
-        for number, order in enumerate(orders):
-            together[id(order.split), order.span].append(number)
-        numbers = [tile for group in together.values() for tile in tiling.parts(group, width)]
-        waves = tiling.parts([[orders[n] for n in tile] for tile in numbers], self._wave_size)
-        done = []
-        with pool(self.tiling.threads) as submit:
-            for future in [submit(self._run_wave, wave, keeps_weights) for wave in waves]:
-                done.extend(future.result())
-                advance(1 / len(waves))
-        places = np.argsort(np.concatenate(numbers))
-        return jax.tree.map(lambda *leaves: np.concatenate(leaves)[places], *done)
+        def for_each_run(value: Any) -> np.ndarray:
+            return np.broadcast_to(value, self.run_shape + np.shape(value))
+
+        counters = {name: for_each_run(getattr(result.state, name)) for name in ("step", "epoch")}
+        seeds = np.broadcast_to(result.state.seed, self.run_shape)
+        result = result._replace(state=replace(result.state, seed=seeds, **counters))
+        if result.trajectory is None:
+            return result
+        frames = jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), result.trajectory[2:])
+        trajectory = Trajectory(*map(for_each_run, result.trajectory[:2]), *frames)  # type: ignore[arg-type]
+        return result._replace(trajectory=trajectory)
 
 
 def _digest(program: str, arrays: Any) -> str:
     digest = hashlib.sha256(program.encode())
-    for leaf in jax.tree.leaves(as_words(arrays)):
-        digest.update(np.asarray(leaf).tobytes())
+    for leaf in jax.tree.leaves(on_host(arrays)):
+        digest.update(leaf.tobytes())
     return digest.hexdigest()
-
-
-def _in_32_bits(span: Span | None) -> Span | None:
-    return span and Span(*map(np.int32, span[:-1]), np.bool_(span.observes))  # type: ignore[call-arg]
-
-
-def _stacked(trees: Sequence[Any]) -> Any:
-    if len(trees) == 1:
-        return jax.tree.map(lambda leaf: np.asarray(leaf)[None], trees[0])
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..models import Params
-from ..training.compiling import Sealed
+from ..training.compiling import Partitioned
 from ..training.learner import Learner
-from ..training.loop import Outcome
+from ..training.loop import RunResult
 from ..training.overrides import with_settings
 from ..training.run import Origin, Run, curves
 
@@ -24,7 +24,7 @@ def label(value: Any) -> Any:
     """A setting's value as a table or a legend can show it."""
     if isinstance(value, numbers.Number | str):
         return value
-    if isinstance(value, functools.partial):  # whose repr has an address, new in every process
+    if isinstance(value, functools.partial):  # Its repr has an address, new in every process.
         keywords = [f"{name}={label(given)}" for name, given in value.keywords.items()]
         arguments = [*map(str, map(label, value.args)), *keywords]
         return f"{label(value.func)}({', '.join(arguments)})"
@@ -46,8 +46,8 @@ class Runs:
     learning_rates: tuple[float, ...]
     grid: dict[str, tuple[Any, ...]]
     seeds: tuple[int, ...]
-    epochs: int  # of the longest run
-    _learner: Sealed[Learner]
+    epochs: int  # Of the longest run.
+    _learner: Partitioned[Learner]
     _origin: Origin
 
     def __getitem__(self, index: tuple[int, ...]) -> Run:
@@ -56,8 +56,8 @@ class Runs:
         if np.shape(index) != (len(axes) + 1,) or np.asarray(index).dtype.kind != "i":
             raise InputError(f"Give a position on each axis: {', '.join(axes)}, seed.")
         settings = {name: axes[name][at] for name, at in zip(axes, index, strict=False)}
-        learner = with_settings(self._learner.open(), settings).checked()
-        every = Outcome(self.history, self.diverged, self.params, self.state, None)
+        learner = with_settings(self._learner.combine(), settings).checked()
+        every = RunResult(self.history, self.diverged, self.params, self.state)
         run = jax.tree.map(lambda leaf: leaf[tuple(index)], every)
         history = jax.tree.map(lambda leaf: leaf[: learner.epochs], run.history)
         return Run.of(learner, self._origin, run._replace(history=history))

@@ -2,27 +2,30 @@
 
 import itertools
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 
 from ..errors import InputError
 from ..models import Params
 from ..objective import Objective
 from ..rules.rule import RuleLike
 from ..training import checks
-from ..training.compiling import is_traced, seal
-from ..training.examples import Split
-from ..training.fitting import prepare
+from ..training.batches import Split
+from ..training.compiling import is_traced, partition
+from ..training.evaluation import Observer
+from ..training.fitting import with_data
+from ..training.key_data import as_keys
 from ..training.learner import Learner
-from ..training.loop import Snapshot
+from ..training.loop import Loop, RunResult, concatenated
 from ..training.optimizers import Optimizer
 from ..training.overrides import settings_of, with_settings
 from ..training.run import Origin
 from ..training.schedules import Schedule
-from .grid import Grid
-from .program import Order, place
+from .program import RunSpec
+from .runner import Runner
 from .runs import Runs
 
 
@@ -41,7 +44,7 @@ def sweep(
     shuffle: bool = True,
     weight_decay: float = 0,
     validation: tuple[Any, ...] | None = None,
-    observe: Callable[[Snapshot], Any] | None = None,
+    observe: Observer | None = None,
     params: Params = None,
 ) -> Runs:
     """`fit` at every rate, setting and seed, on all cores and devices.
@@ -70,8 +73,8 @@ def sweep(
     rates, seeds = checks.rates_of(learning_rates), _listed("seeds", seeds)
     how = schedule, weight_decay, epochs, batch_size, shuffle
     learner = Learner(objective, rule, optimizer, rates[0], *how).checked()
-    job, training, held_out = prepare(learner, data, validation, observe)
-    axes = axes_of(job.learner, {} if grid is None else grid)
+    learner, training, held_out = with_data(learner, data, validation)
+    axes = axes_of(learner, {} if grid is None else grid)
     if "learning_rate" in axes:
         raise InputError("The rates are an axis already. Give them as learning_rates.")
     whole = Split.whole(None, training, held_out)
@@ -80,21 +83,50 @@ def sweep(
     def floats_aside(values: list[Any]) -> list[Any]:
         return values[:1] if all(isinstance(value, float) for value in values) else values
 
-    for cell in cells_of({name: floats_aside(values) for name, values in axes.items()}):
-        variant = job._replace(learner=with_settings(job.learner, cell).checked())
-        like = checks.starting_shapes(variant, training, held_out, splits[0])
+    for config in configs_of({name: floats_aside(values) for name, values in axes.items()}):
+        variant = with_settings(learner, config).checked().for_rows(len(training.x))
+        like = checks.starting_shapes(Loop(variant, training, held_out), splits[0])
         params = None if params is None else checks.params_like(like.params, params)
 
-    cells = cells_of({"learning_rate": rates, **axes})
-    placed = place((training, held_out), runs=len(splits) * len(cells))
-    like_these = [Order(splits[0], cell) for cell in cells]
-    found = Grid(job, placed, like_these, len(splits), params).run_all(splits, cells)
-    shape = len(rates), *map(len, axes.values()), len(seeds)
-    found = jax.tree.map(lambda leaf: leaf.reshape(*shape, *leaf.shape[2:]), found)
+    configs, examples = configs_of({"learning_rate": rates, **axes}), (training, held_out)
+    specs = [RunSpec(learner, c, examples, s, params, observe) for c in configs for s in splits]
+    runs = Runner(lambda spec, result, seconds: result).run(specs)
+    found = _as_grid(runs, (len(rates), *map(len, axes.values()), len(seeds)))
     named = tuple(rates), {name: tuple(axes[name]) for name in axes}, tuple(map(int, seeds))
-    longest = max(axes.get("epochs", [job.learner.epochs]))
-    kept = seal(job.learner), Origin.of(params, training)
+    longest = max(axes.get("epochs", [learner.epochs]))
+    kept = partition(learner), Origin.of(params, training)
     return Runs(found.params, found.history, found.diverged, found.state, *named, longest, *kept)
+
+
+def _as_grid(runs: Sequence[RunResult], shape: tuple[int, ...]) -> RunResult:
+    def stacked(parts: Sequence[Any]) -> Any:
+        """Leaf by leaf if they have one shape, or else as an array of objects."""
+        try:
+            whole = concatenated(list(parts), np.array)
+        except ValueError:
+            return np.fromiter(map(as_keys, parts), object).reshape(shape)
+        return as_keys(jax.tree.map(lambda leaf: leaf.reshape(*shape, *leaf.shape[1:]), whole))
+
+    histories, *others = zip(*(run[:4] for run in runs), strict=True)
+    names = dict.fromkeys(name for history in histories for name in history)
+    history = {name: stacked(_padded([each.get(name) for each in histories])) for name in names}
+    return RunResult(history, *map(stacked, others))
+
+
+def _padded(curves: list[Any]) -> list[Any]:
+    """With NaN where a run has fewer epochs or layers than another, or lacks the entry."""
+    present = [curve for curve in curves if curve is not None]
+    if not all(isinstance(c, np.ndarray) and c.ndim == present[0].ndim for c in present):
+        return curves
+    shape = tuple(np.max(list({curve.shape for curve in present}), axis=0))
+
+    def pad(curve: np.ndarray | None) -> np.ndarray:
+        if curve is None or curve.shape == shape:
+            return np.full(shape, np.nan) if curve is None else curve
+        room = [(0, most - size) for most, size in zip(shape, curve.shape, strict=True)]
+        return np.pad(curve * 1.0, room, constant_values=np.nan)
+
+    return list(map(pad, curves))
 
 
 def _listed(name: str, values: Any) -> list[Any]:
@@ -105,7 +137,7 @@ def _listed(name: str, values: Any) -> list[Any]:
     return [value.item() if getattr(value, "shape", None) == () else value for value in listed]
 
 
-def cells_of(axes: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+def configs_of(axes: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 

@@ -11,7 +11,7 @@ import jax
 @contextmanager
 def pool(threads: int) -> Iterator[Callable[..., Future[Any]]]:
     """Yields a `submit`. Leaving drops what is queued, so that Ctrl-C does not wait for it."""
-    x64 = jax.enable_x64.value  # JAX's switches belong to a thread
+    x64 = jax.enable_x64.value  # JAX's switches belong to a thread.
 
     def call(function: Callable[..., Any], *arguments: Any) -> Any:
         with jax.enable_x64(x64):
@@ -22,10 +22,3 @@ def pool(threads: int) -> Iterator[Callable[..., Future[Any]]]:
         yield lambda *task: executor.submit(call, *task)
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
-
-
-def in_background(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-    executor = ThreadPoolExecutor(1)
-    future = executor.submit(function, *arguments)
-    executor.shutdown(wait=False)
-    return future

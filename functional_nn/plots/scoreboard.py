@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from ..comparison.comparison import Comparison
-from ..comparison.metrics import ACCURACY, BALANCED, R2, Metric
+from ..comparison.metrics import BALANCED, R2, Metric
 from ..comparison.result import Result
 from ..comparison.search import PENALTY, RATE
 from ..errors import InputError
@@ -74,7 +74,7 @@ def learning_curves(
 ) -> Axes:
     """Draw the error on test rows after each epoch, at the rates that the folds chose.
 
-    A sweep gets a line for each rate or, with a grid, for each cell at its best rate.
+    A sweep gets a line for each rate or, with a grid, for each setting at its best rate.
 
     Args:
         comparison: from `compare`, or the runs of a `sweep`.
@@ -106,7 +106,7 @@ def learning_curves(
     }
     entries = series.draw(ax, curves)
     series.epoch_axis(ax, longest)
-    metric = _curve_metric(comparison)
+    metric = comparison.metric.by_epoch
     error = {BALANCED: "balanced error", R2: "1 - R²"}.get(metric, "error")
     baseline = 1 - comparison.basis.baselines[metric.key]
     entries += _score_axis(ax, comparison, metric, f"{error} on test rows", baseline)
@@ -141,7 +141,7 @@ def time_curves(
     entries = series.draw(ax, curves)
     series.log_axis(ax, "x", np.concatenate([[], *(x for x, _ in curves.values())]))
     ax.set_xlabel("seconds of training, per run")
-    metric = _curve_metric(comparison)
+    metric = comparison.metric.by_epoch
     entries += _score_axis(ax, comparison, metric, f"{metric.words} on test rows")
     series.legend(ax, entries, owns_figure)
     return ax
@@ -218,11 +218,6 @@ def _flat(across: ArrayLike, value: float) -> tuple[np.ndarray, np.ndarray]:
     """A solved plane has no epochs and no rate, so it is a level line among the others."""
     ends = np.unique(across)[[0, -1]] if np.size(across) else np.zeros(0)
     return ends, np.full(len(ends), value)
-
-
-def _curve_metric(comparison: Comparison) -> Metric:
-    """The one that was measured after each epoch."""
-    return comparison.metric if comparison.metric in (BALANCED, R2) else ACCURACY
 
 
 def _score_axis(

@@ -36,7 +36,7 @@ def as_csv(comparison: Comparison) -> str:
         for result in comparison.results
     ]
     basis = comparison.basis
-    baseline = {"method": ranked_table.baseline_name(basis), **ranked_table.baseline_scores(basis)}
+    baseline = {"method": basis.metric.baseline_name, **ranked_table.baseline_scores(basis)}
     file = io.StringIO()
     writer = csv.DictWriter(file, list(dict.fromkeys(name for row in records for name in row)))
     writer.writeheader()
@@ -67,7 +67,7 @@ def as_latex(comparison: Comparison) -> str:
     return latex_table(
         list(map(latex, ["Method", *headings])),
         list(zip([latex(result.name) for result in results], *columns, strict=True)),
-        [ranked_table.baseline_name(basis), *map(latex_score, baselines)],
+        [basis.metric.baseline_name, *map(latex_score, baselines)],
     )
 
 
@@ -75,7 +75,9 @@ def latex_scores(results: Sequence[Result], key: str, basis: Basis) -> list[str]
     """Each score ± half its 95% interval, with the best in bold."""
     estimates = [result.estimates[key] for result in results]
     means = [mean for mean, *_ in estimates if mean is not None]
-    best = (min if key in ("rmse", "log_loss") else max)(means, default=0.0)
+    best = (min if key == "rmse" or (key, basis.metric.sign) == (basis.metric.key, -1) else max)(
+        means, default=0.0
+    )
 
     def cell(mean: float | None, interval: tuple[float, float] | None) -> str:
         if mean is None or interval is None:

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 from .. import plots
 from ..comparison.comparison import Comparison
-from ..comparison.metrics import R2
 from ..parallel.devices import in_float64
 from ..plots import canvas
 from ..plots.sensitivity import tuned_settings
@@ -29,7 +28,7 @@ def of_methods(comparison: Comparison, show_rows: bool) -> dict[str, Picture]:
         wanted["time.png"] = plots.time_curves
     if tuned_settings(comparison):
         wanted["settings.png"] = plots.settings
-    if show_rows and comparison.metric is R2 and comparison.results[0].score is not None:
+    if show_rows and comparison.metric.is_regression and comparison.results[0].score is not None:
         wanted["predictions.png"] = plots.predictions
     if any(result.diagnostics for result in comparison.results):
         wanted["diagnostics.png"] = plots.layer_diagnostics

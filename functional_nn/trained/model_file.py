@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from ..storage.archive import Format
-from ..training.keys import as_words
+from ..training.key_data import as_key_data
 from .blueprints import blueprint
 from .network import Network
 
@@ -17,7 +17,7 @@ _PROBE_ROWS = 4
 
 
 def named_leaves(prefix: str, tree: Any) -> dict[str, Any]:
-    leaves = jax.tree.leaves_with_path(as_words(tree))
+    leaves = jax.tree.leaves_with_path(as_key_data(tree))
     return {prefix + jax.tree_util.keystr(path): leaf for path, leaf in leaves}
 
 

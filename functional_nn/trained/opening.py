@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..models import Model, mlp
 from ..objective import Batch
 from ..rules.rule import RuleLike, as_rule, predicts_itself
-from ..training.keys import as_keys, as_words
+from ..training.key_data import as_key_data, as_keys
 from .blueprints import blueprint, built
 from .classifier import Classifier
 from .model_file import FORMAT, named_leaves, probe
@@ -138,7 +138,7 @@ def _with_weights(bare: Classifier | Regressor, arrays: _Arrays) -> Classifier |
         if rule is not None:
             batch = Batch(x, jnp.zeros(len(x), int if classes else float), jnp.ones(len(x)))
             state = without_optimizer(as_rule(rule).init(key, objective, params, batch))
-        return as_words((params, state)), scores_by((objective, rule), params, state, x)
+        return as_key_data((params, state)), scores_by((objective, rule), params, state, x)
 
     (params, state), scores = jax.eval_shape(
         start, bare.inputs(np.zeros((2, len(bare.encoding.features))))

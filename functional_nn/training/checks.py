@@ -14,15 +14,17 @@ import numpy as np
 from ..errors import InputError, is_amount, require_count
 from ..losses import cross_entropy, is_labels, require_known, sigmoid_squared_error
 from ..models import Activation, Embedding, Params, Sequential
+from ..models.model import trainable
 from ..objective import Objective
 from ..precision import float_type
 from ..sparse.matrices import as_csr, is_sparse, place_of
 from ..sparse.rows import SparseRows
-from .compiling import NEEDS_VALUE, is_traced, shapes
-from .examples import Examples, Split
-from .keys import as_words
-from .learner import Learner, draw
-from .loop import Job, begin
+from .batches import Examples, Split
+from .compiling import NEEDS_VALUE, is_traced
+from .key_data import as_key_data
+from .learner import Learner
+from .loop import Loop, draw_params, init_state
+from .optimizers import require_batches_suit
 from .state import State
 
 
@@ -129,40 +131,44 @@ def new_rows(x: Any) -> Any:
         raise InputError(f"x must be an array of numbers ({error}).") from error
 
 
-def _scores_of(learner: Learner, state: State, x: Any) -> Any:
-    with given_to_model(x):
-        return learner.scores(state, x)
-
-
-def _blank_row(examples: Examples) -> Any:
-    return jnp.zeros((1, *examples.x.shape[1:]), examples.x.dtype)
-
-
-def _probe(job: Job, data: Examples, held_out: Examples | None, split: Split) -> tuple[State, Any]:
-    """For `shapes`: the starting state, and the scores of a training and a held-out row."""
-    with given_to_model(data.x):
-        params = draw(job.learner.objective.model, split.seed, _blank_row(data)[0])
-    if not all(jnp.issubdtype(leaf.dtype, jnp.inexact) for leaf in jax.tree.leaves(params)):
+def _probe(
+    learner: Learner, examples: Examples, held_out: Examples | None, split: Split, params: Params
+) -> tuple[State, Any]:
+    """The starting state, and the scores of a training row and of a held-out one."""
+    with given_to_model(examples.x):
+        drawn = draw_params(learner, split.seed, jnp.zeros(examples.x.shape[1:], examples.x.dtype))
+    if not all(jnp.issubdtype(leaf.dtype, jnp.inexact) for leaf in jax.tree.leaves(drawn)):
         raise InputError(
             "A model's params must all be floats. Keep other arrays out of them, and pass x as "
             "floats if they take its type."
         )
-    learner, state = begin(job.learner, data, split, params)
-    inputs = [_blank_row(examples) for examples in (data, held_out) if examples]
-    return as_words(state), [_scores_of(learner, state, x) for x in inputs]
+    state = init_state(learner, drawn if params is None else params, examples, split)
+    scores = []
+    for x in (each.x for each in (examples, held_out) if each):
+        with given_to_model(x):
+            row = jnp.zeros((1, *x.shape[1:]), x.dtype)
+            scores.append(learner.scores(learner.readout(state), row))
+    return as_key_data(state), scores
 
 
-def starting_shapes(job: Job, data: Examples, held_out: Examples | None, split: Split) -> State:
+def starting_shapes(loop: Loop, split: Split, params: Params = None) -> State:
     """The shapes of the state that training starts from, if the data suit the learner."""
-    if held_out and held_out.y is None:
+    learner, data = loop.learner, (loop.examples, loop.held_out)
+    if loop.held_out and loop.held_out.y is None:
         raise InputError("Validation needs targets. Without them, measure by observe=.")
-    state, scores = shapes(_probe, job, data, held_out, split)
-    for examples, one_row in zip((data, held_out), scores, strict=False):
-        assert examples is not None
-        _require_tokens(job.learner.objective, examples.x)
-        if examples.y is not None:
-            _require_targets(job.learner.objective, one_row.shape[1:], examples.y)
+    state, scores = loop.shapes(_probe, "learner", *data, split, params)
+    for examples, one_row in zip(filter(None, data), scores, strict=True):
+        require_suited(learner.objective, examples, one_row.shape[1:])
+    batches, weights = split.batch_shape(learner.batch_size)[0], trainable(state.params)
+    require_batches_suit(learner.optimizer, state.optimizer_state, weights, batches)
     return state
+
+
+def require_suited(objective: Objective, examples: Examples, scores: tuple[int, ...]) -> None:
+    """`scores` is the shape of one example's."""
+    _require_tokens(objective, examples.x)
+    if examples.y is not None:
+        _require_targets(objective, scores, examples.y)
 
 
 def _layers(objective: Objective) -> tuple[Any, ...]:
@@ -178,7 +184,6 @@ def _require_tokens(objective: Objective, x: Any) -> None:
 
 
 def _require_targets(objective: Objective, scores: tuple[int, ...], y: Any) -> None:
-    """`scores` is the shape of one example's."""
     if objective.ignore is not None and not is_traced(y):
         y = np.where(y == objective.ignore, 0, y)
     if not is_labels(y):

@@ -1,8 +1,12 @@
-"""`jax.jit` for values that hold code, so that equal ones, and only those, share a program."""
+"""`jax.jit` for values that hold code, such as a learner.
+
+Their arrays and floats are traced. A program is used again while all the rest, and all that it can
+reach, has the same `Fingerprint`.
+"""
 
 import functools
 import pickle
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -10,94 +14,117 @@ from typing import Any, Generic, TypeVar
 import jax
 import numpy as np
 
-from .fingerprint import fingerprint
+from .fingerprint import Fingerprint
 
 T = TypeVar("T")
 
-# What JAX raises when Python asks for the value of a traced number, as in `if rate == 0`.
+# JAX raises these when Python asks for the value of a traced number, as in `if rate == 0`.
 NEEDS_VALUE = (
     jax.errors.ConcretizationTypeError,
     jax.errors.TracerArrayConversionError,
     jax.errors.TracerIntegerConversionError,
 )
 
+# JAX caches the bodies of `scan`, `cond` and the like by identity. This joins those caches' keys.
+_CODE_BEING_TRACED = jax.make_user_context(None)
 # Code that changes what it reaches while it is traced, a counter say, is still the same program.
-_BEFORE_TRACING: dict[Hashable, Hashable] = {}
+_BEFORE_TRACING: dict[Fingerprint, Fingerprint] = {}
 
 
 def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
-@dataclass(unsafe_hash=True)
-class _Code:
-    identity: Hashable
-    structure: Any = field(compare=False)
-    leaves: dict[int, Any] = field(compare=False)
-    was_traced: bool = field(default=False, compare=False)
+class _Static:
+    def __init__(self, structure: Any, leaves: dict[int, Any]) -> None:
+        self.structure, self.leaves, self.was_traced = structure, leaves, False
+
+    @functools.cached_property
+    def fingerprint(self) -> Fingerprint:
+        now = Fingerprint((self.structure, self.leaves))
+        return _BEFORE_TRACING.get(now, now)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Static) and other.fingerprint == self.fingerprint
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Sealed(Generic[T]):
-    """A pytree that `jit` can take: its numbers are traced, and the rest keys the cache."""
+class Partitioned(Generic[T]):
+    """Any pytree, as an argument for `jit`: `dynamic` is traced, and `static` keys the cache."""
 
-    numbers: dict[int, Any]
-    code: _Code = field(metadata={"static": True})
+    dynamic: dict[int, Any]
+    static: _Static = field(metadata={"static": True})
 
-    def open(self) -> T:
-        self.code.was_traced = True
-        leaves = self.numbers | self.code.leaves
-        return self.code.structure.unflatten(leaves[index] for index in range(len(leaves)))
+    def combine(self) -> T:
+        leaves = self.dynamic | self.static.leaves
+        return self.static.structure.unflatten(leaves[index] for index in range(len(leaves)))
+
+    @contextmanager
+    def tracing(self) -> Iterator[T]:
+        """The value, in a block that traces the user's code as it now reads."""
+        self.static.was_traced, fingerprint = True, self.static.fingerprint
+        with _CODE_BEING_TRACED(fingerprint if fingerprint.has_users_code else None):
+            yield self.combine()
 
     def __reduce__(self) -> Any:
-        import cloudpickle  # which, unlike pickle, takes lambdas and JAX's activations
+        import cloudpickle  # Unlike pickle, it takes lambdas and JAX's activations.
 
-        return _unpickled, (cloudpickle.dumps(self.open()),)
-
-
-def _unpickled(content: bytes) -> Sealed[Any]:
-    return seal(pickle.loads(content))
+        return _unpickled, (cloudpickle.dumps(self.combine()),)
 
 
-def seal(tree: T, trace_floats: bool = True) -> Sealed[T]:
-    """Without `trace_floats`, plain floats become constants of the program."""
+def _unpickled(content: bytes) -> Partitioned[Any]:
+    return partition(pickle.loads(content))
+
+
+def partition(tree: T, traces_floats: bool = True) -> Partitioned[T]:
+    """Without `traces_floats`, plain floats become constants of the program."""
     leaves, structure = jax.tree.flatten(tree)
-    traced = (np.ndarray, jax.Array, *((float, np.floating) if trace_floats else ()))
-    numbers = {index: leaf for index, leaf in enumerate(leaves) if isinstance(leaf, traced)}
-    others = {index: leaf for index, leaf in enumerate(leaves) if index not in numbers}
-    now = fingerprint((structure, others))
-    return Sealed(numbers, _Code(_BEFORE_TRACING.get(now, now), structure, others))
+    traced = (np.ndarray, jax.Array, *((float, np.floating) if traces_floats else ()))
+    dynamic = {index: leaf for index, leaf in enumerate(leaves) if isinstance(leaf, traced)}
+    others = {index: leaf for index, leaf in enumerate(leaves) if index not in dynamic}
+    return Partitioned(dynamic, _Static(structure, others))
 
 
-@contextmanager
-def sealed(tree: T, trace_floats: bool = True) -> Iterator[Sealed[T]]:
-    """`seal`, for a block that may trace the code."""
-    yield (argument := seal(tree, trace_floats))
-    code = argument.code
-    if code.was_traced and (after := fingerprint((code.structure, code.leaves))) != code.identity:
-        _BEFORE_TRACING[after] = code.identity
+def ignore_side_effects(*values: Partitioned[Any]) -> bool:
+    """Whether one was just traced. What that trace changed will then not compile these again."""
+    was_traced = any(value.static.was_traced for value in values)
+    for static in (value.static for value in values if was_traced):
+        static.was_traced = False
+        if (now := Fingerprint((static.structure, static.leaves))) != static.fingerprint:
+            _BEFORE_TRACING[now] = static.fingerprint
+    return was_traced
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _call(function: Callable[..., Any], first: Sealed[Any], arrays: tuple[Any, ...]) -> Any:
-    return function(first.open(), *arrays)
+@functools.cache
+def jitted(function: Callable[..., Any]) -> Any:
+    """`function` under `jit`, with its first argument partitioned."""
+
+    def call(first: Partitioned[Any], *arrays: Any) -> Any:
+        with first.tracing() as value:
+            return function(value, *arrays)
+
+    call.__name__ = function.__name__  # JAX's logs and profiles show this name.
+    return jax.jit(call)
 
 
-def _through(call: Callable[..., Any], function: Callable[..., T], first: Any, *arrays: Any) -> T:
+def _with_partition(call: Callable[..., Any], first: Any, arrays: tuple[Any, ...]) -> Any:
     try:
-        with sealed(first) as argument:
-            return call(function, argument, arrays)
+        result = call(argument := partition(first), *arrays)
     except NEEDS_VALUE:
-        with sealed(first, trace_floats=False) as argument:
-            return call(function, argument, arrays)
+        result = call(argument := partition(first, traces_floats=False), *arrays)
+    ignore_side_effects(argument)
+    return result
 
 
 def compiled(function: Callable[..., T], first: Any, *arrays: Any) -> T:
     """`function(first, *arrays)` under `jit`, where `first` is any pytree, such as a learner."""
-    return _through(_call, function, first, *arrays)
+    return _with_partition(jitted(function), first, arrays)
 
 
 def shapes(function: Callable[..., T], first: Any, *arrays: Any) -> T:
     """The shapes of what `compiled` would give, without computing it."""
-    return _through(_call.eval_shape, function, first, *arrays)
+    return _with_partition(jitted(function).eval_shape, first, arrays)

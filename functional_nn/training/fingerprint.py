@@ -1,4 +1,4 @@
-"""What a value is right now, with all the user's code and data that it can reach.
+"""A value's present content, with all the user's code and data that it can reach.
 
 `jax.jit` knows a function by its identity, and so misses a redefined helper or a changed global.
 Installed packages are taken not to change while Python runs.
@@ -7,12 +7,10 @@ Installed packages are taken not to change while Python runs.
 import dis
 import functools
 import hashlib
-import os
-import site
 import sys
 import sysconfig
 import weakref
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -21,25 +19,54 @@ import jax
 import numpy as np
 
 _ATOMS = frozenset({type(None), bool, int, str, bytes, CodeType})
-_INSTALLED = (
-    sysconfig.get_path("stdlib"),
-    *site.getsitepackages(),
-    site.getusersitepackages(),
-    f"{Path(__file__).parents[1]}{os.sep}",
-)
+# These count as installed wherever they lie, as in a checkout or under `pip install --target`.
+_LIBRARIES = {"functional_nn", "jax", "jaxlib", "optax", "chex", "numpy", "flax", "equinox"}
 # JAX keeps its 32-bit copy of a 64-bit array for as long as any program holds it, and would go on
 # using that copy after the array is changed in place. These are such arrays' digests, by id.
 _CONVERTED: dict[int, bytes] = {}
 
 
-class _Opaque:
+class Fingerprint:
+    """Equal for values that behave alike. Types count, though `==` takes two tuples for one."""
+
+    def __init__(self, root: Any) -> None:
+        self.has_users_code = self.has_tracer = False
+        found: list[Any] = []
+        seen: dict[int, tuple[int, Any]] = {}  # It holds each value, so that no id is used twice.
+        pending = [root]
+        while pending:
+            value = pending.pop()
+            if type(value) in _ATOMS:
+                found.append((type(value), value))
+            elif type(value) is float:
+                found.append((float, value.hex()))
+            elif id(value) in seen:
+                found.append(seen[id(value)][0])
+            else:
+                seen[id(value)] = len(seen), value
+                itself, parts = _describe(value)
+                pending += (parts := list(parts))
+                found.append((itself, len(parts)))
+                self.has_users_code |= type(value) is FunctionType and _is_users_function(value)
+                self.has_tracer |= isinstance(value, jax.core.Tracer)
+        self._content = tuple(found)
+        self._hash = hash(self._content)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Fingerprint) and other._content == self._content
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
+class _ByIdentity:
     """Equal only for the same object, which it keeps alive so that its id is not used again."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Opaque) and other.value is self.value
+        return isinstance(other, _ByIdentity) and other.value is self.value
 
     def __hash__(self) -> int:
         return id(self.value)
@@ -47,42 +74,50 @@ class _Opaque:
 
 @functools.cache
 def _is_users(module: str | None) -> bool:
-    if module in sys.builtin_module_names:
+    if module in sys.builtin_module_names or str(module).partition(".")[0] in _LIBRARIES:
         return False
-    file = getattr(sys.modules.get(module or ""), "__file__", None)
-    return module == "__main__" or not (file and file.startswith(_INSTALLED))
+    file = Path(getattr(sys.modules.get(module or ""), "__file__", None) or "")
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+    is_standard = file.is_relative_to(sysconfig.get_path("stdlib"))
+    return module == "__main__" or not (is_installed or is_standard)
 
 
-@functools.lru_cache(4096)
-def _names_in(code: CodeType) -> tuple[list[str], list[str]]:
-    """The globals that this code loads, and every name in it; nested functions count too."""
-    loaded = [op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL"]
-    nested = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
-    return (
-        sorted({*loaded, *(name for inner, _ in nested for name in inner)}),
-        sorted({*code.co_names, *(name for _, inner in nested for name in inner)}),
-    )
+def _is_users_function(function: FunctionType) -> bool:
+    return _is_users(function.__globals__.get("__name__"))
+
+
+def _names_in(code: CodeType) -> list[str]:
+    nested = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return [*code.co_names, *(name for inner in nested for name in _names_in(inner))]
 
 
 def _reached_by(function: FunctionType) -> Iterator[Any]:
+    """Its closure and, in a user's function, the globals and modules' attributes that it names."""
     yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
     # An empty cell cannot be read. It alone sorts no higher than a new one.
     cells: Iterable[Any] = function.__closure__ or ()
     values = [cell.cell_contents for cell in cells if cell > CellType()]
-    if not _is_users(function.__globals__.get("__name__")):
+    if not _is_users_function(function):
         yield from values
         return
     yield vars(function)
-    loaded, named = _names_in(function.__code__)
-    values += [function.__globals__.get(name) for name in loaded]
-    values += [sys.modules.get(name) for name in named if name in sys.modules and _is_users(name)]
-    modules = set()
-    for value in values:  # which grows: of a module, only what the code names counts
+    names, modules = dict.fromkeys(_names_in(function.__code__)), set()
+    values += map(function.__globals__.get, _globals_in(function.__code__))
+    values += [sys.modules[name] for name in names if name in sys.modules and _is_users(name)]
+    for value in values:  # The list grows as modules are met.
         if not isinstance(value, ModuleType):
             yield value
         elif value not in modules:
             modules.add(value)
-            values += [vars(value)[name] for name in named if name in vars(value)]
+            values += [vars(value)[name] for name in names if name in vars(value)]
+
+
+@functools.lru_cache(4096)
+def _globals_in(code: CodeType) -> list[str]:
+    """A name that is only an attribute, as in `batch.x`, must not bring in a global `x`."""
+    own = [op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL"]
+    nested = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return [*own, *(name for inner in nested for name in _globals_in(inner))]
 
 
 def _attributes(owner: type | ModuleType) -> list[Any]:
@@ -108,12 +143,6 @@ def _digest(array: Any) -> bytes:
 def _describe(value: Any) -> tuple[Any, Iterable[Any]]:
     """What stands for the value itself, and the values that it holds."""
     kind = type(value)
-    if isinstance(value, jax.core.Tracer):
-        return _Opaque(value), ()
-    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
-        return str(value.dtype), [jax.random.key_data(value)]
-    if isinstance(value, jax.Array) or (kind is np.ndarray and not value.dtype.hasobject):
-        return (value.shape, value.dtype, _digest(value)), ()
     if kind in (tuple, list):
         return kind, value
     if kind is dict:
@@ -128,36 +157,22 @@ def _describe(value: Any) -> tuple[Any, Iterable[Any]]:
         return kind, [value.node_data(), *value.children()]
     if isinstance(value, type):
         users = _is_users(value.__module__)
-        return _Opaque(value), [*value.__bases__, *_attributes(value)] if users else ()
+        return _ByIdentity(value), [*value.__bases__, *_attributes(value)] if users else ()
     if isinstance(value, ModuleType):
         return value, _attributes(value) if _is_users(value.__name__) else ()
-    if kind.__module__.startswith("jaxlib"):  # a jitted function, which JAX has traced for good
-        return _Opaque(value), ()
+    if isinstance(value, jax.core.Tracer):
+        return _ByIdentity(value), ()
+    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        return str(value.dtype), [jax.random.key_data(value)]
+    if isinstance(value, jax.Array) or (kind is np.ndarray and not value.dtype.hasobject):
+        return (value.shape, value.dtype, _digest(value)), ()
     try:
-        recipe = value.__reduce_ex__(4)  # how pickle would rebuild it, which lists all its state
-    except Exception:  # a file, a lock or the like, each of which refuses in its own way
-        return _Opaque(value), [kind, getattr(value, "__dict__", None)]
+        # How pickle would rebuild it lists all its state. A jitted function only wraps its code.
+        recipe = "" if kind.__module__.startswith("jaxlib") else value.__reduce_ex__(4)
+    except Exception:  # A file, a lock and the like each refuse in their own way.
+        return _ByIdentity(value), [kind, getattr(value, "__dict__", None)]
     if isinstance(recipe, str):
-        return _Opaque(value), [getattr(value, "__wrapped__", None)]
+        wrapped = getattr(value, "__wrapped__", None)
+        is_users = _is_users(getattr(wrapped, "__module__", "builtins"))
+        return _ByIdentity(value), [wrapped] * is_users
     return "object", [kind, *recipe[1:3], *(list(items or ()) for items in recipe[3:5])]
-
-
-def fingerprint(root: Any) -> tuple[Hashable, ...]:
-    """Equal for values that behave alike. Types count: `==` takes two NamedTuples for one."""
-    found: list[Any] = []
-    seen: dict[int, tuple[int, Any]] = {}  # holding each value, so that no id is used twice
-    pending = [root]
-    while pending:
-        value = pending.pop()
-        if type(value) in _ATOMS:
-            found.append((type(value), value))
-        elif type(value) is float:
-            found.append((float, value.hex()))
-        elif id(value) in seen:
-            found.append(seen[id(value)][0])
-        else:
-            seen[id(value)] = len(seen), value
-            itself, parts = _describe(value)
-            pending += (parts := list(parts))
-            found.append((itself, len(parts)))
-    return tuple(found)

@@ -1,13 +1,14 @@
 """`fit` trains one model."""
 
 import os
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
 from ..errors import InputError
@@ -16,14 +17,18 @@ from ..objective import Objective, decide
 from ..precision import local_precision
 from ..rules.rule import RuleLike
 from . import checks
+from .batches import Examples, Split
 from .compiling import compiled, is_traced
-from .examples import Examples, Split
+from .evaluation import Observer
+from .key_data import as_keys
 from .learner import Learner
-from .loop import End, Job, Records, Snapshot, outcome, train
+from .loop import Loop, RunResult
 from .optimizers import LearningRate, Optimizer
 from .run import Origin, Run
 from .schedules import Schedule
 from .state import State, restore
+
+_COMPILING_THREADS = 3
 
 
 def fit(
@@ -40,7 +45,7 @@ def fit(
     shuffle: bool = True,
     weight_decay: ArrayLike = 0,
     validation: tuple[Any, ...] | None = None,
-    observe: Callable[[Snapshot], Any] | None = None,
+    observe: Observer | None = None,
     params: Params = None,
     state: State | str | os.PathLike[str] | None = None,
 ) -> Run:
@@ -79,41 +84,68 @@ def fit(
     given = {"rule": rule, "optimizer": optimizer, "learning_rate": learning_rate}
     how = schedule, weight_decay, epochs, batch_size, shuffle
     learner = Learner(objective, rule, optimizer, learning_rate, *how).checked()
-    job, training, held_out = prepare(learner, data, validation, observe)
+    learner, training, held_out = with_data(learner, data, validation)
     split = Split.whole(checks.seed_of(seed), training, held_out)
-    like = checks.starting_shapes(job, training, held_out, split)
+    loop = Loop(learner.for_rows(len(training.x)), training, held_out, observe)
+    like = checks.starting_shapes(loop, split)
     if state is not None and params is not None:
         raise InputError("Pass params or state, not both: a state has its own weights.")
     start = None if params is None else checks.params_like(like.params, params)
     if state is not None:
         start = restore(state, like, given, learner.rate)
+        split = split._replace(seed=start.seed)
+    result = _train(loop, split, start)
+    return Run.of(
+        learner, Origin.of(start, training), result, _has_settled(learner, training, result)
+    )
 
-    arguments = job, training, held_out, split, start
-    with nullcontext() if is_traced(arguments) else local_precision():
-        trained = compiled(_train_and_settle, *arguments)
-    records, end, settled = trained if is_traced(trained) else jax.device_get(trained)
-    return Run.of(job.learner, Origin.of(start, training), outcome(records, end), settled)
 
-
-def prepare(
-    learner: Learner, data: Any, validation: Any, observe: Any
-) -> tuple[Job, Examples, Examples | None]:
+def with_data(
+    learner: Learner, data: Any, validation: Any
+) -> tuple[Learner, Examples, Examples | None]:
     """Checked data, and the learner with the task that their targets imply."""
     training = checks.examples_of(data, "training")
     held_out = None if validation is None else checks.examples_of(validation, "validation")
-    learner = replace(learner, objective=learner.objective.for_targets(training.y))
-    return Job(learner, observe), training, held_out
+    return replace(learner, objective=learner.objective.for_targets(training.y)), training, held_out
 
 
-def _train_and_settle(job: Job, data: Examples, *rest: Any) -> tuple[Records, End, Any]:
-    """Also whether the last epoch made no update, and a readout such as a mean has caught up."""
-    records, end = train(job, data, *rest)
-    if "updates" not in records.training:
-        return records, end, None
-    settled = jnp.all(records.training["updates"][-1] == 0)
-    if jax.tree.all(jax.tree.map(lambda a, b: a is b, end.params, end.state.params)):
-        return records, end, settled
-    raw, read_out = (
-        job.learner.objective.scores(p, data.x) for p in (end.state.params, end.params)
-    )
-    return records, end, settled & jnp.all(decide(raw) == decide(read_out))
+def _train(loop: Loop, split: Split, start: Any) -> RunResult:
+    arguments = loop.examples, loop.held_out, split, start
+    is_transformed = loop.is_traced or is_traced(arguments)
+    with nullcontext() if is_transformed else local_precision():
+        loop.examples, loop.held_out = jax.device_put(arguments[:2])
+        if loop.has_traced and not (is_transformed or is_traced(loop.examples)):
+            _compile_side_by_side(loop, split, start)
+        state = loop.start(split, start)
+        if is_transformed or is_traced(state):  # Inside `jit`, even constants give a traced state.
+            return compiled(_train_traced, (loop.learner, loop.observer), *arguments[:3], state)
+        length = loop.learner.epochs * int(split.steps_an_epoch(loop.learner.batch_size))
+        return as_keys(loop.train(state, split, range(length), length))
+
+
+def _compile_side_by_side(loop: Loop, split: Split, start: Any) -> None:
+    with ThreadPoolExecutor(_COMPILING_THREADS) as threads:
+        loop.compile_ahead(split, start, threads.submit)
+
+
+def _train_traced(
+    how: tuple[Learner, Observer | None], examples: Any, held_out: Any, split: Split, state: State
+) -> RunResult:
+    return Loop(how[0], examples, held_out, how[1]).train_traced(state, split)
+
+
+def _has_settled(learner: Learner, examples: Examples, result: RunResult) -> Any:
+    """Whether the last epoch made no update, and a readout such as a mean has caught up."""
+    if "updates" not in result.history:
+        return None
+    is_still = (result.history["updates"][-1] == 0).all()
+    both = result.state.params, result.params
+    if not is_traced(result) and (
+        not is_still or jax.tree.all(jax.tree.map(np.array_equal, *both))
+    ):
+        return is_still
+    return is_still & compiled(_answer_alike, learner.objective, *both, examples.x)
+
+
+def _answer_alike(objective: Objective, first: Params, second: Params, x: Any) -> jax.Array:
+    return jnp.all(decide(objective.scores(first, x)) == decide(objective.scores(second, x)))

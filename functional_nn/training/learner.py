@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -17,13 +17,13 @@ from ..models.model import require_model, trainable, with_statistics
 from ..objective import Batch, Objective, answers
 from ..precision import float_type, full_precision
 from ..rules import Backprop, Trained
-from ..rules.rule import Info, Step, as_rule
+from ..rules.rule import Info, Rule, RuleState, Step, as_rule, predicts_itself
 from . import optimizers
 from .compiling import is_traced
 from .optimizers import LearningRate
+from .randomness import Stream
 from .schedules import Schedule, as_schedule
 from .state import State
-from .streams import Stream
 
 
 def draw(model: Model, seed: Array, example: Array) -> Params:
@@ -43,14 +43,16 @@ def _for_trained(function: Callable[..., Trained], state: Any, *others: Any) -> 
     )
 
 
-def rule_readout(state: State) -> Any:
-    """The rule's state to predict with: its `Trained` parts are read out as the weights are."""
+def _read_out(part: Trained) -> Trained:
+    weights = optimizers.evaluation_point(part.optimizer_state, trainable(part.weights))
+    return Trained(with_statistics(weights, part.weights))
 
-    def evaluated(part: Trained) -> Trained:
-        weights = optimizers.evaluation_point(part.optimizer_state, trainable(part.weights))
-        return Trained(with_statistics(weights, part.weights))
 
-    return _for_trained(evaluated, state.rule_state)
+class Readout(NamedTuple):
+    """What it takes to predict. A rule or an optimizer may average the raw weights for it."""
+
+    params: Params
+    rule_state: RuleState = None  # Only of a rule that predicts in its own way.
 
 
 @jax.tree_util.register_dataclass
@@ -67,6 +69,7 @@ class Learner:
     epochs: int = 1
     batch_size: int | None = None
     shuffle: bool = True
+    _schedule_steps: int | None = None  # The length that a schedule is told the run has.
 
     def checked(self) -> Self:
         """The user's arguments in the form that training takes, or an error that names one."""
@@ -109,11 +112,20 @@ class Learner:
         given = self.learning_rate
         return optimizers.default_rate(self.optimizer) if given is None else given
 
-    def lasting(self, steps: int, pace: ArrayLike) -> Self:
-        """With its schedule laid over `steps`, of which each real step covers `pace`."""
+    def for_rows(self, rows: int) -> Self:
+        """A schedule must be told the run's length as a plain number, so up to `rows` will do."""
+        steps = self.epochs * -(-rows // (self.batch_size or rows))
+        return replace(self, _schedule_steps=steps) if self.schedule else self
+
+    def ending_at(self, final_step: ArrayLike) -> Self:
+        """With the rate as a function of the step: its schedule, stretched to end at this one."""
         if not callable(self.schedule):
             return self
-        rate_at = self.schedule(1.0 if self.rate is None else self.rate, steps)
+        steps = self._schedule_steps or 1
+        rate_at, pace = (
+            self.schedule(1.0 if self.rate is None else self.rate, steps),
+            steps / final_step,
+        )
         return replace(self, schedule=None, learning_rate=lambda step: rate_at(step * pace))
 
     def init(self, seed: Array, batch: Batch, params: Params = None) -> State:
@@ -187,7 +199,7 @@ class Learner:
             return Trained(weights, None, kept)
 
         with full_precision():
-            loss = loss_at(params)  # the compiler shares this forward pass with the rule's own
+            loss = loss_at(params)  # The compiler shares this forward pass with the rule's own.
             grads, rule_state, counts = rule_at(params)
             moved, optimizer_state = descend(grads, state.optimizer_state, params, params)
             rule_state = _for_trained(descend_part, rule_state, state.rule_state)
@@ -207,18 +219,21 @@ class Learner:
         after, info = self.step(state, batch)
         return optax.tree.where(batch.rows > 0, after, state), info
 
-    def readout(self, state: State) -> Params:
-        """The weights to predict with."""
+    def readout(self, state: State) -> Readout:
         weights = optimizers.evaluation_point(state.optimizer_state, trainable(state.params))
-        return as_rule(self.rule).readout(with_statistics(weights, state.params), state.rule_state)
+        params = as_rule(self.rule).readout(
+            with_statistics(weights, state.params), state.rule_state
+        )
+        is_needed = predicts_itself(self.rule)
+        return Readout(params, _for_trained(_read_out, state.rule_state) if is_needed else None)
 
-    def scores(self, state: State, x: Array) -> Array:
-        params, rule_state = self.readout(state), rule_readout(state)
+    def scores(self, readout: Readout, x: Array) -> Array:
+        rule = Rule() if self.rule is None else as_rule(self.rule)
         with full_precision():
-            return as_rule(self.rule).predict_scores(self.objective, params, rule_state, x)
+            return rule.predict_scores(self.objective, *readout, x)
 
-    def predict(self, state: State, x: Array) -> Array:
-        return answers(self.objective.task, self.scores(state, x), x)
+    def predict(self, readout: Readout, x: Array) -> Array:
+        return answers(self.objective.task, self.scores(readout, x), x)
 
     def _decayed(self, grads: Params, weights: Params) -> Params:
         """Decay acts on matrices and kernels, not on biases or the scales of normalisation."""

@@ -1,236 +1,325 @@
-"""The one training loop: a learner's step over each epoch's batches, scanned over epochs."""
+"""The training loop: it calls `advance` on chunk after chunk, and measures in between.
+
+A chunk is several segments, so that short epochs do not each pay for a call.
+"""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from operator import itemgetter
+from typing import Any, Literal, NamedTuple
 
 import jax
-import jax.numpy as jnp
-import optax
-from jax import Array
+import numpy as np
 
 from ..errors import InputError
 from ..models import Params
-from ..models.model import trainable
-from ..objective import Batch, Objective
-from ..precision import full_precision
-from ..rules.rule import Info, Rule, as_rule
-from ..sparse.filled import take
+from ..objective import Objective
+from ..rules.rule import Info, predicts_itself
 from ..sparse.tracing import sparsely
-from .examples import Examples, Split
-from .held_out import metrics, tally
-from .learner import Learner
-from .optimizers import require_batches_suit
-from .spans import Span, parts_in, scan_part
+from .advance import Keep, Kept, advance
+from .batches import Batches, Examples, Segments, Split, order_rows
+from .compiling import (
+    NEEDS_VALUE,
+    Partitioned,
+    ignore_side_effects,
+    is_traced,
+    jitted,
+    partition,
+    shapes,
+)
+from .evaluation import Observer, evaluate, metrics, observe
+from .frames import Trajectory, frame_steps
+from .key_data import as_key_data, as_keys
+from .learner import Learner, Readout, draw
 from .state import State
-from .streams import Stream, shuffled
+
+Given = Literal["learner", "observer", "model", "order"]
+
+_CHUNK_BYTES = 1 << 24  # For a chunk's row numbers and kept states.
+_SEGMENTS_OF_PADDED = 64  # A fixed number, so that a padded program serves any number of epochs.
+_MOST_SEGMENTS = 1024
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """What `observe` is shown after each epoch."""
-
-    params: Params  # the weights to predict with
-    state: State
-    objective: Objective
-    rule: Rule
-    batch: Batch  # one batch of training rows, the same at every epoch
-    key: Array  # from a stream of its own, so that observing never changes a run
-
-
-class Job(NamedTuple):
-    """A learner, and what to keep of its training."""
-
-    learner: Learner
-    observe: Callable[[Snapshot], Any] | None = None
-    scores_only: bool = False  # keep held-out scores, but no losses
-
-
-class Records(NamedTuple):
-    """What the device keeps of each epoch."""
-
-    training: Info
-    held_out: Info
-    observed: dict[str, Any]
-
-
-class End(NamedTuple):
-    params: Params  # the weights to predict with
-    state: State
-    held_out_scores: Any
-
-
-class Outcome(NamedTuple):
+class RunResult(NamedTuple):
     history: dict[str, Any]
     diverged: Any
-    params: Params
+    params: Params  # To predict with.
     state: Any
+    held_out_scores: Any = None
+    trajectory: Trajectory | None = None
+
+
+class Chunk(NamedTuple):
+    """What one call of `advance` left. The last three have a row for each segment."""
+
+    state: State
+    readout: Readout
     held_out_scores: Any
+    ends_epoch: Any
+    kept: Kept
+    measured: tuple[Info, dict[str, Any]]  # The sums of `evaluate`, and what was observed.
 
 
-def batch_size(learner: Learner, split: Split) -> int:
-    room = len(split.training.ids)
-    return min(learner.batch_size or room, room)
+def draw_params(learner: Learner, seed: Any, example: Any) -> Params:
+    return draw(learner.objective.model, seed, example)
 
 
-def begin(
-    learner: Learner, data: Examples, split: Split, start: Any, span: Span | None = None
-) -> tuple[Learner, State]:
-    """The learner with its schedule laid out, and its state. `start` is one, weights or None."""
-    size = batch_size(learner, split)
-    batches = math.ceil(len(split.training.ids) / size)
-    # Padding takes no steps, and a resumed run has taken some: either way the schedule must end.
-    taken = start.step if isinstance(start, State) else 0
-    last_step = taken + (span or learner).epochs * -(-split.training.rows // size)
-    learner = learner.lasting(learner.epochs * batches, learner.epochs * batches / last_step)
-    if not isinstance(start, State):
-        start = sparsely(learner.init, split.seed, split.sample(data, size), start)
-    require_batches_suit(learner.optimizer, start.optimizer_state, trainable(start.params), batches)
-    return learner, start
+def weight_shapes(learner: Learner, shape: tuple[int, ...], dtype: Any) -> Params:
+    """For examples of this shape and type."""
+    model_alone = Learner(Objective(learner.objective.model))
+    return shapes(draw_params, model_alone, np.uint32(0), np.zeros(shape, dtype))
 
 
-def train(
-    job: Job,
-    data: Examples,
-    held_out: Examples | None,
-    split: Split,
-    start: Any,
-    span: Span | None = None,
-    paused: State | None = None,
-) -> tuple[Records, End]:
-    """Pure, so `jit`, `vmap` and `grad` pass through it.
+def init_state(learner: Learner, params: Params, examples: Examples, split: Split) -> State:
+    batch = split.sample(examples, learner.batch_size)
+    return sparsely(learner.ending_at(1).init, split.seed, batch, params)
 
-    With a `span`, it takes those steps alone, going on from `paused` unless the first is step 0.
-    The learner's epochs are then only the room for records, and `grad` no longer passes.
+
+class Loop:
+    """One learner's compiled functions, and the order in which they are called.
+
+    With `scores_only` it keeps the scores of held-out rows, and no losses or counts.
     """
-    data, held_out = split.prepared(data), held_out and split.prepared(held_out)
-    learner, state = begin(job.learner, data, split, start, span)
-    part = None
-    if span is not None:
-        part = (
-            jax.lax.div(span.first, span.steps_an_epoch),
-            parts_in(span.last, span.steps_an_epoch),
+
+    run_shape: tuple[int, ...] = ()  # The leading axes of a state, where runs are mapped.
+
+    def __init__(
+        self,
+        learner: Learner,
+        examples: Examples,
+        held_out: Examples | None = None,
+        observer: Observer | None = None,
+        scores_only: bool = False,
+        traces_floats: bool = True,
+    ) -> None:
+        self.learner, self.examples, self.held_out = learner, examples, held_out
+        self.observer, self._traces_floats = observer, traces_floats
+        self.keep = Keep(not scores_only, scores_only or bool(held_out), observer is not None)
+        self._own_rule = learner.rule if predicts_itself(learner.rule) else None
+        objective = Objective(learner.objective.model) if scores_only else learner.objective
+        # Each function is given only what it needs, so that other learners can use its program.
+        self._given: dict[Given, Any] = {
+            "learner": replace(learner, epochs=1),
+            "observer": (replace(learner, epochs=1), observer),
+            "model": Learner(objective, self._own_rule),
+            "order": (learner.batch_size, learner.shuffle),
+        }
+        self._partitions: dict[Given, Partitioned[Any]] = {}
+        self._submit: Callable[..., Any] | None = None
+        self.has_traced = False  # Otherwise JAX has met all this before.
+
+    def partitioned(self, given: Given) -> Partitioned[Any]:
+        if given not in self._partitions:
+            self._partitions[given] = partition(self._given[given], self._traces_floats)
+        return self._partitions[given]
+
+    @property
+    def is_traced(self) -> bool:
+        """Whether a setting is traced, or something that the code closes over."""
+        code = self.partitioned("learner" if self.observer is None else "observer")
+        return is_traced(code) or code.static.fingerprint.has_tracer
+
+    def call(self, function: Any, given: Given, *arrays: Any) -> Any:
+        """`function` under `jit`. `given` names its first argument."""
+        if self._submit is None:
+            return self._traced(jitted(function), given, arrays)
+        lowered = self._traced(jitted(function).lower, given, arrays)
+        self._submit(lowered.compile)
+        return lowered.out_info
+
+    def shapes(self, function: Any, given: Given, *arrays: Any) -> Any:
+        return self._traced(jitted(function).eval_shape, given, arrays)
+
+    def _traced(self, call: Callable[..., Any], given: Given, arrays: Any) -> Any:
+        try:
+            result = call(self.partitioned(given), *arrays)
+        except NEEDS_VALUE:  # Some code tests a float in Python, so floats become constants.
+            self._traces_floats, self._partitions = False, {}
+            result = call(self.partitioned(given), *arrays)
+        self.has_traced |= ignore_side_effects(*self._partitions.values())
+        return result
+
+    def compile_ahead(self, split: Split, start: Any, submit: Callable[..., Any]) -> None:
+        """Go through a chunk with shapes for arrays, and `submit` each function to be compiled."""
+        self._submit = submit
+        state = self.start(split, start)
+        one_epoch = Segments.up_to(np.ones(1, int), 0, 1, 0)
+        (segments,) = one_epoch.in_chunks(self.segments_a_chunk(state, split))
+        batches = self.batches(split, segments, np.int32(1))
+        after = self.train_chunk(state, batches).state
+        # A rule's state may start as whole numbers, and be floats after its first step.
+        if dtypes_of(after) != dtypes_of(state):
+            self.train_chunk(after, batches)
+        self._submit = None
+
+    def start(self, split: Split, start: Any = None) -> State:
+        """The state to train from. `start` is one, or weights, or None for those of the seed."""
+        if isinstance(start, State):
+            return start
+        if start is None:
+            x = self.examples.x
+            start = self.call(draw_params, "model", split.seed, np.zeros(x.shape[1:], x.dtype))
+        return self.call(init_state, "learner", start, self.examples, split)
+
+    def segments_a_chunk(self, state: State, split: Split) -> int:
+        copies = self.keep.readouts + self.keep.states
+        size = 4 * split.training.rows.size + copies * size_in_bytes(state)
+        most = int(np.clip(_CHUNK_BYTES // size, 1, _MOST_SEGMENTS))
+        if split.training.is_padded:
+            return min(most, _SEGMENTS_OF_PADDED)
+        return math.ceil(self.learner.epochs / math.ceil(self.learner.epochs / most))
+
+    def batches(self, split: Split, segments: Segments, final_step: Any) -> Batches:
+        rows = self.call(order_rows, "order", split, segments)
+        return Batches(self.examples, split, rows, segments, final_step)
+
+    def train_chunk(self, state: State, batches: Batches) -> Chunk:
+        """Advance, and then measure the weights that each finished epoch left."""
+        split, ends = batches.split, batches.segments.ends_epoch
+        (state, readout), kept = self.call(advance, "learner", state, batches, self.keep)
+        scores, sums, seen = None, {}, {}
+        if self.held_out:
+            arguments = kept.readout, self.held_out, split, ends, self.keep
+            scores, sums = self.call(evaluate, "model", *arguments)
+        if self.observer is not None:
+            seen = self.call(observe, "observer", kept.state, batches.examples, split, ends)
+        return Chunk(state, readout, scores, ends, kept, (sums, seen))
+
+    def chunks(self, state: State, source: Iterable[Batches]) -> Iterator[Chunk]:
+        """JAX's calls return at once, so the next batches are fetched while the device trains."""
+        chunk = None
+        for batches in source:
+            if chunk is not None:
+                yield chunk
+            chunk = self.train_chunk(chunk.state if chunk else state, batches)
+        if chunk is not None:
+            yield chunk
+
+    def source(
+        self, state: State, split: Split, steps: range, length: int, pauses: Any = ()
+    ) -> tuple[np.ndarray, Iterator[Batches]]:
+        """The batches for these `steps` of a run of this `length`, and where each segment stops.
+
+        `state` has taken the steps before them. Segments stop at each epoch's end, and at `pauses`.
+        """
+        an_epoch = self.steps_an_epoch(split)
+        stops = np.union1d([*steps[an_epoch::an_epoch], steps.stop], pauses).astype(int)
+        first_epoch = int(state.epoch) - steps.start // an_epoch
+        final_step = np.int32(int(state.step) - steps.start + length)
+        segments = Segments.up_to(stops, steps.start, an_epoch, first_epoch)
+        chunks = segments.in_chunks(self.segments_a_chunk(state, split))
+        return stops, (self.batches(split, chunk, final_step) for chunk in chunks)
+
+    def steps_an_epoch(self, split: Split) -> int:
+        rows = int(np.asarray(split.training.count).max())
+        return math.ceil(rows / split.batch_shape(self.learner.batch_size)[1])
+
+    def train(self, state: State, split: Split, steps: range, length: int) -> RunResult:
+        history = History()
+        for chunk in self.chunks(state, self.source(state, split, steps, length)[1]):
+            history.add(chunk)
+        return self.result(chunk, history)
+
+    def film(self, state: State, split: Split, length: int, most_frames: int) -> RunResult:
+        """Train a whole run, and keep frames of its weights."""
+        readout = state.params, self._own_rule and state.rule_state
+        numbers = sum(leaf.size for leaf in jax.tree.leaves(readout)) // math.prod(self.run_shape)
+        shown = frame_steps(length, numbers, most_frames)
+        # To know what one row changed, training stops before its step too.
+        is_online = split.batch_shape(self.learner.batch_size)[1] == 1
+        pauses = np.append(shown, np.maximum(shown - is_online, 0))
+        (stops, source), history, frames = (
+            self.source(state, split, range(length), length, pauses),
+            History(),
+            [],
         )
-        state = _resumed(state, paused, span.first, part[0])
+        for chunk in self.chunks(state, source):
+            history.add(chunk)
+            own, stops = np.split(stops, [len(chunk.ends_epoch)])
+            if len(at := np.flatnonzero(np.isin(own, shown))):
+                kept = on_host((chunk.kept.readout, chunk.kept.cause))
+                frames.append(jax.tree.map(itemgetter(at), kept))
+        readouts, causes = concatenated(frames)
+        causes = causes if is_online else np.full((len(shown), *self.run_shape), -1)
+        trajectory = Trajectory(shown, self.steps_an_epoch(split), *readouts, causes)  # type: ignore[call-arg]
+        return self.result(chunk, history)._replace(trajectory=trajectory)
 
-    @jax.jit  # traced once, for the shape of the scores and for the loop
-    def score(state: State, is_due: Any) -> tuple[Any, Info]:
-        if held_out is None or split.held_out is None:
-            return None, {}
-        due = split._replace(held_out=replace(split.held_out, rows=split.held_out.rows * is_due))
-        scores, sums = tally(learner, state, held_out, due, with_loss=not job.scores_only)
-        return scores if job.scores_only else None, sums
+    def train_traced(self, state: State, split: Split) -> RunResult:
+        """`train` as a scan over whole epochs, which `jit`, `vmap` and `grad` pass through."""
+        epochs = self.learner.epochs
+        final_step = state.step + epochs * split.steps_an_epoch(self.learner.batch_size)
 
-    @jax.jit
-    def observe(state: State) -> Any:
-        return _observed(job, learner, state, data, split)
+        def train_epoch(state: State, _: None) -> tuple[State, Any]:
+            whole = Segments(state.epoch[None], None, None, np.ones(1, bool))
+            chunk = self.train_chunk(state, self.batches(split, whole, final_step))
+            return chunk.state, jax.tree.map(itemgetter(0), (*chunk.kept[:2], *chunk.measured))
 
-    def epoch(end: End, number: Array) -> tuple[End, Records]:
-        steps, is_finished = (None, True) if span is None else _within_epoch(span, number)
-        state, totals = _train_epoch(learner, data, split, end.state, steps, not job.scores_only)
-        scores, sums = score(state, is_finished)
-        if span is None or job.observe is None:
-            observed = observe(state)
-        else:
-            blank = optax.tree.zeros_like(observe.eval_shape(state))
-            observed = jax.lax.cond(span.observes & is_finished, observe, lambda _: blank, state)
-        return End(None, state, scores), Records(totals, sums, observed)
+        state, measured = jax.lax.scan(train_epoch, state, length=epochs)
+        history, params = history_of(*measured), self.learner.readout(state).params
+        return RunResult(history, has_diverged(state, history), params, state)
 
-    unscored = optax.tree.zeros_like(score.eval_shape(state, True)[0])
-    end, records = scan_part(epoch, End(None, state, unscored), learner.epochs, part)
-    return records, end._replace(params=learner.readout(end.state))
-
-
-def _resumed(start: State, paused: State | None, steps: Array, epochs: Array) -> State:
-    """The counters come from the span, so that runs which are mapped together share batches."""
-    return replace(
-        optax.tree.where(steps > 0, paused, start),
-        seed=start.seed,
-        step=start.step + steps,
-        epoch=start.epoch + epochs,
-    )
-
-
-def _within_epoch(span: Span, number: Array) -> tuple[tuple[Array, Array], Array]:
-    """The range of this epoch's steps that lie in the span, and whether it ends with them."""
-    before, steps = number * span.steps_an_epoch, span.steps_an_epoch
-    first, last = jnp.maximum(span.first - before, 0), jnp.minimum(span.last - before, steps)
-    return (first, last), last == steps
-
-
-def positions_at(learner: Learner, split: Split, state: State, positions: Array) -> Array:
-    """Which of the training rows come at these positions of the state's epoch."""
-    subset = split.training
-    if not learner.shuffle or batch_size(learner, split) == len(subset.ids):
-        return positions
-    return shuffled(positions, jnp.asarray(subset.rows), state.seed, state.epoch)
-
-
-def _train_epoch(
-    learner: Learner,
-    data: Examples,
-    split: Split,
-    state: State,
-    steps: tuple[Array, Array] | None,
-    counting: bool,
-) -> tuple[State, Info]:
-    subset, size = split.training, batch_size(learner, split)
-    batches = math.ceil(len(subset.ids) / size)
-    length = batches * size
-
-    def rows_at(positions: Array, _: Array) -> Array:
-        return take(subset.ids, positions_at(learner, split, state, positions))
-
-    ids = subset.map_blocks(rows_at, length, length).reshape(-1)[:length].reshape(batches, size)
-    # A loop of unknown length has no gradient, so where weights decide the number of rows, it runs
-    # on and skips the empty batches.
-    skips = steps is None and data.weight is not None
-    step = learner.step_unless_empty if skips else learner.step
-
-    @jax.jit  # traced once, for the shapes of its counts and for the loop
-    def advance(state: State, index: Array) -> tuple[State, Info]:
-        real = index * size + jnp.arange(size) < subset.rows
-        # Only the last batch has padding, and a batch of one never has.
-        batch = split.batch(
-            data, take(ids, index), real if size > 1 or skips else jnp.ones(1, bool)
+    def result(self, last: Chunk, history: "History") -> RunResult:
+        """In NumPy, with random keys as their data."""
+        state, params, scores = on_host((last.state, last.readout.params, last.held_out_scores))
+        entries = jax.tree.map(lambda a: a.swapaxes(0, len(self.run_shape)), history.entries())
+        return RunResult(
+            entries, has_diverged(state, entries, self.run_shape), params, state, scores
         )
-        after, info = sparsely(step, state, batch)
-        if "loss" in info:
-            info["loss"] *= batch.rows / subset.rows
-        return after, info if counting else {}
-
-    def add(index: Array, carry: tuple[State, Info]) -> tuple[State, Info]:
-        state, info = advance(carry[0], index)
-        return state, optax.tree.add(carry[1], info)
-
-    first, last = steps or (0, batches)
-    zeros = optax.tree.zeros_like(advance.eval_shape(state, first)[1])
-    after, totals = jax.lax.fori_loop(first, last, add, (state, zeros))
-    return replace(after, epoch=state.epoch + 1), totals
 
 
-def _observed(job: Job, learner: Learner, state: State, data: Examples, split: Split) -> Any:
-    if (observe := job.observe) is None:
-        return {}
-    rule, key = as_rule(learner.rule), Stream.OBSERVER.key(state.seed, state.step)
+class History:
+    """Gathers what chunks kept and measured into entries with a row for each epoch."""
 
-    def look(batch: Batch) -> Any:
-        return observe(Snapshot(learner.readout(state), state, learner.objective, rule, batch, key))
+    def __init__(self) -> None:
+        self._ends: list[np.ndarray] = []
+        self._sums: list[Any] = []
+        self._measured: list[Any] = []
 
-    with full_precision():
-        seen = sparsely(look, split.sample(data, batch_size(learner, split)))
-    return seen if isinstance(seen, dict) else {"observed": seen}
+    def add(self, chunk: Chunk) -> None:
+        sums, measured = on_host((chunk.kept[:2], chunk.measured))
+        self._ends.append(chunk.ends_epoch)
+        self._sums.append(sums)
+        self._measured.append(jax.tree.map(lambda leaf: leaf[chunk.ends_epoch], measured))
+
+    def entries(self) -> dict[str, Any]:
+        ends = np.flatnonzero(np.concatenate(self._ends)) + 1
+
+        def by_epoch(leaf: np.ndarray) -> np.ndarray:
+            return np.add.reduceat(leaf[: ends[-1]], np.append(0, ends[:-1]), dtype=leaf.dtype)
+
+        with np.errstate(all="ignore"):  # A run that diverges is marked, and is no error.
+            counts, rows_seen = jax.tree.map(by_epoch, concatenated(self._sums))
+            return history_of(counts, rows_seen, *as_keys(concatenated(self._measured)))
 
 
-def outcome(records: Records, end: End) -> Outcome:
-    """What `train` gave, as results. Leaves are NumPy or traced, and may have leading axes."""
-    history: dict[str, Any] = {}
-    for entries in (records.training, metrics(records.held_out), records.observed):
+def history_of(counts: Info, rows_seen: Any, sums: Info, seen: dict[str, Any]) -> dict[str, Any]:
+    history = {name: c / rows_seen if name == "loss" else c for name, c in counts.items()}
+    for entries in (metrics(sums), seen):
         if taken := sorted(entries.keys() & history.keys()):
             raise InputError(f"The history has {taken[0]!r} already. Use another name.")
         history |= entries
-    finite: Any = True
-    for leaf in jax.tree.leaves((end.state.params, records.training.get("loss"))):
-        finite &= (abs(leaf) < math.inf).reshape(*end.state.step.shape, -1).all(axis=-1)
-    return Outcome(history, ~finite, *end)
+    return history
+
+
+def has_diverged(state: State, history: dict[str, Any], run_shape: tuple[int, ...] = ()) -> Any:
+    is_finite: Any = np.ones(run_shape, bool)
+    for leaf in jax.tree.leaves((state.params, history.get("loss"))):
+        is_finite = is_finite & (abs(leaf) < math.inf).reshape(*run_shape, -1).all(axis=-1)
+    return ~is_finite
+
+
+def on_host(tree: Any) -> Any:
+    return jax.tree.map(np.asarray, as_key_data(tree))
+
+
+def concatenated(trees: list[Any], join: Callable[..., Any] = np.concatenate) -> Any:
+    return jax.tree.map(lambda *leaves: join(leaves), *trees)
+
+
+def dtypes_of(tree: Any) -> list[Any]:
+    return [leaf.dtype for leaf in jax.tree.leaves(tree)]
+
+
+def size_in_bytes(tree: Any) -> int:
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))

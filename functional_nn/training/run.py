@@ -9,12 +9,15 @@ import numpy as np
 
 from ..errors import InputError
 from ..models import Params
+from ..precision import local_precision
 from ..sparse.rows import by_rows
-from .checks import given_to_model, new_rows
-from .compiling import Sealed, compiled, is_traced, seal
-from .examples import Examples
+from .batches import Examples, Split
+from .checks import examples_of, given_to_model, new_rows
+from .compiling import Partitioned, compiled, is_traced, partition
+from .frames import MOST_FRAMES, Trajectory
+from .key_data import as_keys
 from .learner import Learner
-from .loop import Outcome
+from .loop import Loop, RunResult
 from .state import State
 
 if TYPE_CHECKING:
@@ -34,14 +37,14 @@ def curves(history: dict[str, Any], axes: int) -> dict[str, np.ndarray]:
 
 def _answers(how: tuple[Any, Learner], state: State, x: Any) -> Any:
     method, learner = how
-    return by_rows(lambda rows: method(learner, state, rows), x)
+    return by_rows(lambda rows: method(learner, learner.readout(state), rows), x)
 
 
 class Origin(NamedTuple):
     """What it takes, beside the learner and the data, to train a run again."""
 
-    start: Any  # the weights or the state that it was given, if any
-    checksum: Any  # of the targets and a sample of the rows, unless they were traced
+    start: Any  # The weights or the state that it was given, if any.
+    checksum: Any  # Of the targets and a sample of the rows, unless they were traced.
 
     @staticmethod
     def of(start: Any, data: Examples) -> "Origin":
@@ -63,18 +66,18 @@ class Run:
     diverged: Any
     converged: Any  # None for a rule that does not count its updates
     state: State
-    _learner: Sealed[Learner]  # sealed, so that a transformed function can return the whole run
+    _learner: Partitioned[Learner]  # So that a transformed function can return the whole run.
     _origin: Origin
 
     @staticmethod
-    def of(learner: Learner, origin: Origin, result: Outcome, settled: Any = None) -> "Run":
+    def of(learner: Learner, origin: Origin, result: RunResult, settled: Any = None) -> "Run":
         diverged, converged = (
             result.diverged,
             None if settled is None else settled & ~result.diverged,
         )
         if not is_traced(result):
             diverged, converged = jax.tree.map(bool, (diverged, converged))
-        kept = result.state, seal(learner), origin
+        kept = result.state, partition(learner), origin
         return Run(result.params, result.history, diverged, converged, *kept)
 
     def predict(self, x: Any) -> Any:
@@ -97,15 +100,34 @@ class Run:
         self.require_one()
         x = new_rows(x)
         with given_to_model(x):
-            found = compiled(_answers, (method, self._learner.open()), self.state, x)
+            found = compiled(_answers, (method, self._learner.combine()), self.state, x)
         return found if is_traced(found) else np.asarray(found)
+
+    def _replay(self, data: Any) -> Trajectory:
+        """The weights as they learned, from training again on the same data."""
+        self.require_one()
+        learner, (start, checksum) = self._learner.combine(), self._origin
+        examples = examples_of(data, "given")
+        if checksum not in (None, Origin.of(None, examples).checksum):
+            raise InputError("These are not the data that the run was trained on. Give the same.")
+        split = Split.whole(np.uint32(self.state.seed), examples)
+        length = learner.epochs * int(split.steps_an_epoch(learner.batch_size))
+        loop = Loop(learner.for_rows(len(examples.x)), jax.device_put(examples), scores_only=True)
+        with local_precision():
+            again = loop.film(loop.start(split, start), split, length, MOST_FRAMES)
+        assert again.trajectory is not None
+        # Another program rounds otherwise, and the last frame must be the very model.
+        both = again.trajectory.params, self.params
+        for frames, last in zip(*map(jax.tree.leaves, both), strict=True):
+            frames[-1] = last
+        return as_keys(again.trajectory)
 
     def to_frame(self) -> "pd.DataFrame":
         """The history, a row per epoch."""
         import pandas as pd
 
         self.require_one()
-        last, epochs = int(self.state.epoch), self._learner.open().epochs
+        last, epochs = int(self.state.epoch), self._learner.combine().epochs
         index = pd.RangeIndex(last - epochs + 1, last + 1, name="epoch")
         return pd.DataFrame(curves(self.history, 1), index)
 

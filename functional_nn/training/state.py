@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..models import Params
 from ..storage.archive import Format
 from ..storage.atomic import write_atomically
-from .keys import as_keys, as_words
+from .key_data import as_key_data, as_keys
 
 _FORMAT = Format("functional_nn.state", version=2, noun="training state")
 
@@ -30,7 +30,7 @@ class State:
     seed: Array
     step: Array
     epoch: Array
-    rate: Array | None = None  # the last one, for Rprop, whose step sizes grow from it
+    rate: Array | None = None  # The last one, for Rprop, whose step sizes grow from it.
     arguments: tuple[str, ...] = field(default=(), metadata={"static": True})
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -49,7 +49,7 @@ def require_given(arguments: tuple[str, ...], given: dict[str, Any]) -> None:
 
 
 def _named_leaves(state: State) -> dict[str, Any]:
-    leaves = jax.tree.leaves_with_path(as_words(state))
+    leaves = jax.tree.leaves_with_path(as_key_data(state))
     return {jax.tree_util.keystr(path): leaf for path, leaf in leaves}
 
 
@@ -73,7 +73,7 @@ def _from_version_1(found: dict[str, Any], wanted: dict[str, Any], rate: Any) ->
 def restore(
     source: State | str | os.PathLike[str], like: State, given: dict[str, Any], rate: Any
 ) -> State:
-    """A state, or the one in a file, if it has the arrays of `like`, whose keys are words."""
+    """A state, or the one in a file, if it has the arrays of `like`, which holds key data."""
     wanted = _named_leaves(like)
     if isinstance(source, State):
         found, arguments = _named_leaves(source), source.arguments

@@ -13,10 +13,10 @@ from ..objective import Batch, Objective
 from ..rules.rule import Info, RuleLike
 from ..sparse.matrices import is_sparse
 from . import checks
+from .batches import Split
 from .compiling import compiled
-from .examples import Split
 from .learner import Learner
-from .loop import Job
+from .loop import Loop
 from .optimizers import LearningRate, Optimizer
 from .state import State, require_given
 
@@ -63,7 +63,7 @@ def start(
         batch, objective, rule=rule, optimizer=optimizer, learning_rate=learning_rate
     )
     examples, seed = checks.examples_of(batch[:2], "batch's"), checks.seed_of(seed)
-    checks.starting_shapes(Job(learner), examples, None, Split.whole(seed, examples, None))
+    checks.starting_shapes(Loop(learner, examples), Split.whole(seed, examples))
     return compiled(Learner.init, learner, seed, batch, params)
 
 

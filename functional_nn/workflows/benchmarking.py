@@ -14,8 +14,9 @@ from ..comparison.architectures import is_network
 from ..comparison.catalogue import REGRESSION_DEFAULTS
 from ..comparison.comparison import Comparison
 from ..comparison.experiment import Experiment, Progress
+from ..comparison.listing import methods_for
 from ..comparison.many_tasks import Benchmark, folder_of
-from ..comparison.metrics import ACCURACY, R2, metric_named
+from ..comparison.metrics import ACCURACY, metric_named
 from ..data import Dataset
 from ..errors import InputError
 from ..parallel import devices, processes
@@ -84,7 +85,7 @@ def run_benchmark(
     }
     _settle_rules(tasks, shared)
     # A task that is not listed again must have had these too, to count beside those that are.
-    protocol = {"command": "benchmark"} | divided(shared)[0].settings.protocol
+    protocol = {"command": "benchmark"} | divided(shared)[0].protocol
     folder = Folder(path, protocol) if path is not None and processes.is_first() else None
     with folder.claimed(force) if folder else nullcontext():
         earlier, comparisons, failures = None, {}, {}
@@ -132,21 +133,21 @@ def _remove_rows(folder: Path) -> None:
 
 def _settle_rules(tasks: dict[str, Options], shared: Options) -> None:
     """Give all tasks the same default rules. A typo in any task fails now, before training."""
-    plans = [divided(shared | task)[0] for task in tasks.values()]
-    names = {tuple(method.name for method in plan.methods(ACCURACY)) for plan in plans}
+    asked = [divided(shared | task)[0] for task in tasks.values()]
+    names = {tuple(method.name for method in methods_for(each, ACCURACY)) for each in asked}
     if len(names) > 1:
         raise InputError(
             "Some tasks train networks and others one layer, so their default rules differ. List "
             "rules that suit both, such as backprop."
         )
-    is_layer = not is_network(plans[0].model, plans[0].settings.hidden)
+    is_layer = not is_network(asked[0].model, asked[0].hidden)
     if "rules" not in shared and is_layer and _has_regression(tasks, shared):
         shared["rules"] = REGRESSION_DEFAULTS
 
 
 def _read(options: Options) -> Dataset:
-    plan, reading = divided(options)
-    return read_for(plan, options["data"], options.get("test"), **reading)
+    asked, reading = divided(options)
+    return read_for(asked, options["data"], options.get("test"), **reading)
 
 
 def _has_regression(tasks: dict[str, Options], shared: Options) -> bool:
@@ -160,6 +161,6 @@ def _has_regression(tasks: dict[str, Options], shared: Options) -> bool:
 def _experiment(shared: Options, task: Options) -> Experiment:
     """A metric for all tasks holds for those that it can measure."""
     table, fitting = _read(shared | task), dict(shared)
-    if "metric" in shared and (metric_named(shared["metric"]) is R2) != (not table.classes):
+    if "metric" in shared and metric_named(shared["metric"]).is_regression != (not table.classes):
         del fitting["metric"]
     return Experiment(table, divided(fitting | task)[0])

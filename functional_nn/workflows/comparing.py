@@ -1,20 +1,21 @@
 """`compare`: from a table to a ranking, and to a folder of results."""
 
+import inspect
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import jax
-from jax import Array
 
 from ..comparison.architectures import takes
 from ..comparison.comparison import MODEL_FILE, SCORES_FILE, Comparison
 from ..comparison.experiment import Experiment, Progress
+from ..comparison.listing import methods_for
 from ..comparison.metrics import ACCURACY
-from ..comparison.plan import Plan
+from ..comparison.options import DECLARED, Options, with_options
 from ..comparison.scores import packed_entries, unpacked_entries
 from ..data import Dataset, ReadOptions, load
 from ..errors import DamagedFile, InputError, unknown
@@ -32,32 +33,12 @@ def compare(
     *,
     target: str | int | None = None,
     test: Any = None,
-    rules: Any = None,
-    optimizers: Any = None,
-    model: Any = None,
-    hidden: Sequence[int] | int | None = None,
-    activation: str | Callable[[Array], Array] | None = None,
-    metric: str | None = None,
-    split: Any = None,
-    folds: int | None = None,
-    repeats: int | None = None,
-    seeds: int | None = None,
-    tune: Any = None,
-    budget: int | None = None,
-    race: bool | None = None,
-    epochs: int | None = None,
-    batch_size: int | None = None,
-    learning_rates: Sequence[float] | None = None,
-    schedule: str | None = None,
-    weight_decay: float | None = None,
-    seed: int | None = None,
-    diagnostics: bool | None = None,
     device: str | None = None,
     precision: str | None = None,
     out: str | os.PathLike[str] | None = None,
     force: bool = False,
     show_rows: bool | None = None,
-    **reading: Any,
+    **options: Any,
 ) -> Comparison:
     """Rank learning rules on a table. The options and their defaults are the command's.
 
@@ -65,38 +46,14 @@ def compare(
         data: a path, the name of a built-in set, a pandas or polars frame, or `(x, y)`.
         target: the column to predict, by name or position from 1; by default the last.
         test: a fixed test set, of any kind that `data` may be, in place of cross-validation.
-        rules: names, rules, functions `(key, objective, params, batch) -> grads` and `Method`
-            objects, in a list, or in a dict under names of your choice. Unless "exact" is among
-            them, as it is by default for one layer, that solved plane is their baseline.
-        optimizers: names, or functions of the rate such as `optax.nadam`, in a list or a dict.
-        model: any that `fit` takes, a function from the number of outputs to one, "cnn" or "rnn".
-        hidden: the widths of hidden layers; without them, one layer is trained.
-        activation: of the hidden layers: "tanh", "relu", "sigmoid", "gelu" or "silu".
-        metric: "accuracy", "balanced" to weigh the classes equally, "log-loss" or "roc-auc". By
-            default the first, or the second if one of two classes has under a tenth of the rows.
-            A regression is ranked by "r2".
-        split: "shuffled", "groups", "blocks", "forward" or a scikit-learn splitter; by default
-            what suits the rows. With `test`, it says how rows are held out to choose settings.
-        folds: of the cross-validation.
-        repeats: of the folds. This, `epochs` and `batch_size` default to what suits the table.
-        seeds: runs in each fold; by default more for an erratic method, and 5 with `test`.
-        tune: more settings to search, as `{"rule.nudge": [0.1, 1.0]}`, for each method that has
-            them; or "all" for those that the rules and optimizers declare.
-        budget: how many settings each method may try; by default the largest grid's, up to 32.
-        race: whether to stop poor settings early; by default for networks whose runs are long.
-        learning_rates: to choose from; by default eight that suit the optimizer, and more past a
-            chosen edge.
-        schedule: "constant", or "cosine" with a warm-up.
-        weight_decay: an L2 penalty on the weights.
-        seed: for folds, starting weights and the order of rows.
-        diagnostics: whether to compare each network's updates with the true gradient.
+        {options}
         device: "cpu", "gpu" or "tpu"; by default the best present.
         precision: of matrix products: "float32", "tensorfloat32" or "bfloat16".
         out: a folder for the results and the report. Without it, nothing is written. A run with
             more methods or seeds trains only what the folder lacks.
         force: replace another run's results in `out`.
         show_rows: False leaves the table's rows out of the report, so that it can be shared.
-        reading: the fields of `data.ReadOptions`, such as `groups` and `task`.
+        options: also the fields of `data.ReadOptions`, such as `groups` and `task`.
 
     Returns:
         A `Comparison`, with its `verdict`, `results` (best first), `pairs` and the kept `model`.
@@ -106,35 +63,49 @@ def compare(
         >>> [result.name for result in found.results]
         ['logistic', 'hebb']
     """
-    given = {name: value for name, value in locals().items() if value is not None}
-    given |= given.pop("reading")
-    plan, reading = divided({n: v for n, v in given.items() if n not in OF_THE_RUN})
+    given = dict(locals())
+    given |= given.pop("options")
+    given = {name: value for name, value in given.items() if value is not None}
+    asked, reading = divided({n: v for n, v in given.items() if n not in OF_THE_RUN})
     with devices.using(device, precision):
-        experiment = Experiment(read_for(plan, data, test, **reading), plan)
+        experiment = Experiment(read_for(asked, data, test, **reading), asked)
         path = None if out is None else Path(out).expanduser()
-        options = {n: v for n, v in given.items() if n not in ("data", "out", "force")}
-        call = Invocation((as_call("compare", data, options),), path)
+        repeated = {n: v for n, v in given.items() if n not in ("data", "out", "force")}
+        call = Invocation((as_call("compare", data, repeated),), path)
         return carry_out(experiment, path, force, TimeLeft(), call, show_rows in (None, True))
 
 
-def divided(options: dict[str, Any]) -> tuple[Plan, dict[str, Any]]:
-    """The plan, and the options for reading. "data" and "test" are neither."""
+def _name_options(function: Any) -> None:
+    """So that `help`, completion and the reference show each option by its name."""
+    *named, others = (signature := inspect.signature(function)).parameters.values()
+    options = [inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None) for n in DECLARED]
+    function.__signature__ = signature.replace(
+        parameters=[*named[:3], *options, *named[3:], others]
+    )
+    function.__doc__ = with_options(function.__doc__, DECLARED)
+
+
+_name_options(compare)
+
+
+def divided(options: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
+    """The options for comparing, and those for reading. "data" and "test" are neither."""
     reading = [field.name for field in fields(ReadOptions)]
-    for name in options.keys() - {"data", "test", *Plan.OPTIONS, *reading}:
-        raise unknown("option", name, ["test", *Plan.OPTIONS, *reading, *OF_THE_RUN])
-    plan = Plan.checked(**{name: options.get(name) for name in Plan.OPTIONS})
-    return plan, {name: options[name] for name in reading if name in options}
+    for name in options.keys() - {"data", "test", *DECLARED, *reading}:
+        raise unknown("option", name, ["test", *DECLARED, *reading, *OF_THE_RUN])
+    asked = Options.checked(**{name: options.get(name) for name in DECLARED})
+    return asked, {name: options[name] for name in reading if name in options}
 
 
-def read_for(plan: Plan, data: Any, test: Any, **reading: Any) -> Dataset:
+def read_for(asked: Options, data: Any, test: Any, **reading: Any) -> Dataset:
     """A test part that comes with a file is used, unless a split was asked for."""
     if isinstance(data, Dataset):
         return load(data, test=test, **reading)
     # Beside a test set, a split only holds out rows to choose settings on.
-    reading["split"] = plan.settings.split if test is None else ""
+    reading["split"] = asked.to_json()["split"] if test is None else ""
     table = load(data, test=test, **reading)
     # A user's model may take token ids alone, or be built for the table's full width.
-    models = [m.model for m in plan.methods(ACCURACY) if not isinstance(m.model, str | None)]
+    models = [m.model for m in methods_for(asked, ACCURACY) if not isinstance(m.model, str | None)]
     if refusing := [model for model in models if not takes(model, table.shape, float)]:
         constant = [name for name, reason in table.dropped.items() if reason == "constant"]
         if any(takes(model, table.shape, int) for model in refusing):
@@ -142,7 +113,7 @@ def read_for(plan: Plan, data: Any, test: Any, **reading: Any) -> Dataset:
         elif constant:
             reading["keep"] = [*ReadOptions(keep=reading.get("keep", ())).keep, *constant]
             table = load(data, test=test, **reading)
-    return table.pooled() if plan.split is not None and test is None else table
+    return table.pooled() if asked.split and test is None else table
 
 
 def carry_out(

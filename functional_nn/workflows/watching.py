@@ -14,7 +14,6 @@ from ..errors import InputError
 from ..geometry.validation import as_names
 from ..objective import Objective, decide
 from ..parallel.runs import Runs, label
-from ..parallel.trajectory import replay
 from ..precision import float_type
 from ..report.player import fragment
 from ..report.player.fragment import MOST_RUNS, Player
@@ -72,7 +71,7 @@ def watch(
     runs, total = _named(trained)
     if data is None:
         raise InputError("A run does not keep its rows. Pass them too: watch(run, (x, y)).")
-    trajectories = [replay(run, data) for run in runs.values()]  # This checks the data.
+    trajectories = [run._replay(data) for run in runs.values()]  # This checks the data.
     x = as_csr(data[0]) if is_sparse(data[0]) else as_inputs(data[0])
     tracks = [
         Track(name, _network(run, x), trajectory, float_type())
@@ -94,7 +93,7 @@ def watch(
 
 
 def _learner(run: Run) -> Learner:
-    return run._learner.open()
+    return run._learner.combine()
 
 
 def _named(trained: Any) -> tuple[dict[str, Run], int]:

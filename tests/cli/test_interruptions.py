@@ -19,8 +19,8 @@ PROGRAM = """
 import sys
 sys.dont_write_bytecode = True  # which a full disk could cut short
 from functional_nn import cli
-from functional_nn.comparison import trainer
-trainer._PIECE_WORK = 0
+from functional_nn.parallel import runner
+runner._SECONDS_BETWEEN_SAVES = 0
 cli.main()
 """
 

@@ -7,7 +7,7 @@ import pytest
 
 import functional_nn as fnn
 from functional_nn.comparison.experiment import Experiment
-from functional_nn.comparison.plan import Plan
+from functional_nn.comparison.options import Options
 from functional_nn.workflows.comparing import carry_out
 from functional_nn.workflows.invocation import Invocation
 from functional_nn.workflows.time_left import TimeLeft
@@ -23,7 +23,7 @@ def test_a_long_job_says_its_time_left_once_a_minute_and_leaves_compiling_out(mo
 
 
 def test_the_verdict_comes_before_the_report_and_the_shares_add_up(tmp_path):
-    plan, shares, seen = Plan.checked(rules="hebb,logistic", repeats=1), [], []
+    plan, shares, seen = Options.checked(rules="hebb,logistic", repeats=1), [], []
     carry_out(
         *(Experiment(fnn.data.load("iris"), plan), tmp_path, False),
         lambda doing, share: shares.append(share),

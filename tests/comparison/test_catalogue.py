@@ -10,7 +10,7 @@ from functional_nn.comparison.architectures import build
 from functional_nn.comparison.catalogue import RULES, SUITED
 from functional_nn.comparison.experiment import Experiment
 from functional_nn.comparison.listing import loss_of
-from functional_nn.comparison.plan import Plan
+from functional_nn.comparison.options import Options
 from functional_nn.data import Scaling, load
 from functional_nn.losses import FOR_CLASSES
 from functional_nn.trained.classifier import Classifier
@@ -36,7 +36,7 @@ def model_for(name):
 
 def checked(y, **options):
     """Making an experiment trains nothing."""
-    return Experiment(load((IMAGES, y)), Plan.checked(**options))
+    return Experiment(load((IMAGES, y)), Options.checked(**options))
 
 
 @pytest.mark.parametrize("name", RULES)
@@ -62,8 +62,8 @@ def test_a_saved_model_predicts_as_its_run_does(name, tmp_path):
 @pytest.mark.parametrize("name", [name for name in RULES if RULES[name].rule.tunable])
 def test_tuning_all_reaches_every_value_that_a_rule_declares(name):
     experiment = checked(Y, rules=name, tune="all", **model_for(name))
-    (trainer,) = experiment._trainers
-    tried = [with_settings(trainer.team.learner, cell).rule for cell in trainer.team.cells[name]]
+    (candidate,) = experiment.candidates
+    tried = [with_settings(candidate.learner, config).rule for config in candidate.configs]
     for setting, values in RULES[name].rule.tunable.items():
         assert {getattr(rule, setting) for rule in tried} == set(values)
 
@@ -92,7 +92,7 @@ def test_a_regression_is_refused_by_name_just_for_the_rules_of_classes(name):
 )
 def test_what_does_not_suit_the_model_is_refused_before_training(options, message):
     with pytest.raises(fnn.InputError, match=message):
-        Experiment(load("digits"), Plan.checked(**options))
+        Experiment(load("digits"), Options.checked(**options))
 
 
 def test_a_recurrent_model_reads_rows_and_truncation_cuts_them(tmp_path):

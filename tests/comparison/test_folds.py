@@ -14,19 +14,19 @@ from sklearn.model_selection import (
 from sklearn.preprocessing import StandardScaler
 
 import functional_nn as fnn
-from functional_nn.comparison.design import design_for
-from functional_nn.comparison.folds import Blocks, Shuffled
 from functional_nn.comparison.metrics import ACCURACY, BALANCED
-from functional_nn.comparison.schemes import choose_scheme
-from functional_nn.comparison.settings import Settings
-from functional_nn.comparison.task import Form, Task
+from functional_nn.comparison.options import Options
+from functional_nn.comparison.splits import splits_for
+from functional_nn.comparison.splitters import Blocks, Shuffled
+from functional_nn.comparison.strategies import choose_strategy
+from functional_nn.comparison.task import InputSpec, Task
 
 RANDOM = np.random.default_rng(0)
 
 
 def design(data, split=None, settings=None, **reading):
     table = fnn.data.load(data, **reading)
-    return design_for(table, choose_scheme(table, split), Settings.checked(**settings or {}))
+    return splits_for(table, choose_strategy(table, split), Options.checked(**settings or {}))
 
 
 def noise(y):
@@ -34,18 +34,21 @@ def noise(y):
 
 
 def every_cut(found):
-    return [cut for fold in found.folds for cut in (fold[:2], *fold.tuning)]
+    return [cut for fold in found.folds for cut in (fold[:2], *fold.validation)]
 
 
 @given(st.lists(st.integers(2, 40), min_size=2, max_size=5), st.integers(0, 99))
 def test_folds_of_sorted_rows_are_stratified_and_never_tune_on_test_rows(counts, seed):
     y, random = np.repeat(np.arange(len(counts)), counts), np.random.default_rng(seed)
     rows = np.arange(len(y))
-    cutter = Shuffled(y, rows)
-    folds = [cutter.fold(*cut, random) for cut in cutter.cuts(rows, 5, random)]
+    splitter = Shuffled(y, rows)
+    folds = [splitter.fold(*cut, random) for cut in splitter.split(rows, 5, random)]
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(rows)
     for fold in folds:
-        held, ((tuning, validation),) = np.bincount(y[fold.test], None, len(counts)), fold.tuning
+        held, ((tuning, validation),) = (
+            np.bincount(y[fold.test], None, len(counts)),
+            fold.validation,
+        )
         assert np.all(np.abs(held - np.array(counts) / len(folds)) < 1)
         assert set(fold.training) == set(rows) - set(fold.test)
         assert set(tuning) | set(validation) == set(fold.training)
@@ -67,9 +70,9 @@ def test_no_group_is_on_both_sides_of_any_cut(seed, count, has_one_class):
 
 def test_blocks_are_scikit_learns_unshuffled_folds_and_repeats_move_the_cuts():
     y = RANDOM.permutation(np.repeat([0, 1], [60, 40]))
-    cutter, rows = Blocks(y, np.arange(100), np.arange(100)), np.arange(100)
+    splitter, rows = Blocks(y, np.arange(100), np.arange(100)), np.arange(100)
     wanted = [test.tolist() for _, test in StratifiedKFold(5).split(y, y)]
-    assert [test.tolist() for _, test in cutter.cuts(rows, 5, RANDOM)] == wanted
+    assert [test.tolist() for _, test in splitter.split(rows, 5, RANDOM)] == wanted
     assert len({tuple(fold.test) for fold in design(noise(y), "blocks").folds}) == 25
 
 
@@ -108,8 +111,8 @@ def test_a_splitter_makes_the_folds_and_where_it_can_the_cuts_for_tuning():
     assert all(not set(groups[a]) & set(groups[b]) for a, b in every_cut(found))
     for splitter in (LeaveOneOut(), PredefinedSplit([-1] * 70 + [0] * 20)):
         fold = design((x, y), splitter).folds[0]
-        assert set(fold.tuning[0][1]) < set(fold.training)
-        assert len(fold.tuning[0][1]) > 10
+        assert set(fold.validation[0][1]) < set(fold.training)
+        assert len(fold.validation[0][1]) > 10
 
 
 @pytest.mark.parametrize(
@@ -139,8 +142,8 @@ def test_few_groups_and_a_class_of_one_group_say_what_cannot_be_estimated():
 
 def task_of(x, y, metric, shape):
     rows = np.arange(len(y))
-    cutter = Shuffled(y, rows)
-    folds = [cutter.fold(*cutter.cuts(rows, 5, np.random.default_rng(0))[0], RANDOM)]
+    splitter = Shuffled(y, rows)
+    folds = [splitter.fold(*splitter.split(rows, 5, np.random.default_rng(0))[0], RANDOM)]
     how = {"numeric": np.ones(x.shape[1], bool), "shape": shape, "seed": 0}
     return Task(x, y, y.max() + 1, metric, folds, known=rows, **how)
 
@@ -151,15 +154,15 @@ def test_a_split_fills_and_scales_from_its_own_rows_alone():
     x[::7, 2] = np.nan
     wild = task_of(x, y, BALANCED, (3,)).folds[0].test[:1]
     x[wild, 0] = 1e300  # must cost the other rows no digits
-    task, form = task_of(x, y, BALANCED, (3,)), Form((3,))
+    task, inputs = task_of(x, y, BALANCED, (3,)), InputSpec((3,))
     for tuning in (None, 0):
-        split, rows = task.split(form, 0, tuning, 0), task.cut(0, tuning)[0]
-        batch = split.batch(task.examples(form), rows, np.ones(len(rows), bool))
+        split, rows = task.split(inputs, 0, tuning, 0), task.rows(0, tuning)[0]
+        batch = split.batch(task.examples(inputs), rows, np.ones(len(rows), bool))
         wanted = StandardScaler().fit_transform(x[rows] - [1760000000, 0, 0])
         np.testing.assert_allclose(batch.x, SimpleImputer().fit_transform(wanted), atol=1e-5)
         totals = np.bincount(y[rows], weights=batch.weight)
         np.testing.assert_allclose(totals, len(rows) / 2, rtol=1e-6)
-        assert 3 < split.batch(task.examples(form), wild, np.ones(1, bool)).x[0, 0] < 20
+        assert 3 < split.batch(task.examples(inputs), wild, np.ones(1, bool)).x[0, 0] < 20
 
 
 def test_pixels_share_one_scale():

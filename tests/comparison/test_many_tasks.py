@@ -12,7 +12,7 @@ from sklearn.datasets import load_diabetes
 
 import functional_nn as fnn
 from functional_nn.comparison.many_tasks import folder_of
-from functional_nn.comparison.trainer import Trainer
+from functional_nn.parallel.program import Program
 from functional_nn.plots.ranks import cliques
 
 # Table 6 of Demšar (2006), Statistical comparisons of classifiers over multiple data sets.
@@ -92,13 +92,13 @@ def test_a_benchmark_mixes_tasks_survives_a_bad_one_and_grows(tmp_path, monkeypa
         assert (tmp_path / "out" / folder_of(task) / "report.html").exists()
     assert fnn.rank(pd.read_csv(tmp_path / "out" / "ranking.csv")).pairs == found.pairs
 
-    widths, train = set(), Trainer.train
+    rows, run = set(), Program.run
     monkeypatch.setattr(
-        Trainer, "train", lambda s, *a: widths.add(s.task.x.shape[1]) or train(s, *a)
+        Program, "run", lambda s, *a: rows.add(int(a[2][0].split.training.count)) or run(s, *a)
     )
     how = {"rules": "delta,huber,absolute", "out": tmp_path / "out", **HOW}
     grown = fnn.benchmark(["iris", "wine"], **how)
-    assert (widths, list(grown.scores.index)) == ({13}, ["<b>cars", "iris", "wine"])
+    assert (rows, list(grown.scores.index)) == ({178 // 2, 178}, ["<b>cars", "iris", "wine"])
     assert fnn.Benchmark.load(tmp_path / "out").to_json() == grown.to_json()
 
 

@@ -116,7 +116,7 @@ def test_images_keep_their_shape_and_each_model_saves(tmp_path):
     how = {"learning_rates": [0.01], "seeds": 2, "test": (images[400:700], y[400:700]), **QUICK}
     methods = [fnn.Method("cnn", model="cnn"), fnn.Method("narrow", model=fnn.mlp(2, 10))]
     found = fnn.compare((images[:400], y[:400]), rules=methods, out=tmp_path, **how)
-    assert found.verdict.startswith("Use cnn, the clear winner")
+    assert (found.pairs[0].a, found.pairs[0].distinct) == ("cnn", True)
     answers = fnn.load(tmp_path).predict(images[400:700])
     assert answers.tolist() == found.model.predict(images[400:700]).tolist()
     assert np.mean(answers == y[400:700]) > 0.7
@@ -180,8 +180,7 @@ def test_odd_test_targets_make_no_run_diverge():
 
 
 def test_a_test_run_that_has_blown_up_is_not_kept_as_the_model(monkeypatch):
-    verdicts = iter([False, True, True])  # The first seed's run is trained last.
-    monkeypatch.setattr(Scorer, "has_diverged", lambda *_: next(verdicts))
+    monkeypatch.setattr(Scorer, "has_diverged", lambda self, run, *_: run.trajectory is not None)
     x = np.random.default_rng(0).normal(size=(60, 2))
     how = {"rules": "delta", "learning_rates": [0.1], "seeds": 2, "epochs": 2}
     found = fnn.compare((x[:40], x[:40, 0]), test=(x[40:], x[40:, 0]), keep="x1", **how)

@@ -3,10 +3,9 @@ import optax
 import pytest
 
 import functional_nn as fnn
-from functional_nn.comparison import racing
 from functional_nn.comparison.experiment import Experiment
-from functional_nn.comparison.plan import Plan
-from functional_nn.comparison.trainer import Trainer
+from functional_nn.comparison.options import Options
+from functional_nn.parallel import runner
 
 RATES = np.geomspace(1e-4, 0.3, 8).round(5).tolist()
 HOW = {"hidden": 8, "folds": 3, "repeats": 1, "seeds": 1, "epochs": 10, "learning_rates": RATES}
@@ -42,22 +41,22 @@ def test_the_best_half_goes_on_and_the_last_two_end_as_in_the_full_grid(raced):
 
 
 def test_an_interrupted_race_goes_on_to_the_same_numbers(raced, tmp_path, monkeypatch):
-    train = Trainer.train
+    run = runner.Runner.run
 
-    def until_the_last_heat(self, requests, advance):
-        if requests[0].progress == 1:
+    def until_the_last_heat(self, specs):
+        if specs[0].progress == 1:
             raise KeyboardInterrupt
-        train(self, requests, advance)
+        return run(self, specs)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Trainer, "train", until_the_last_heat)
+        patch.setattr(runner.Runner, "run", until_the_last_heat)
         with pytest.raises(KeyboardInterrupt):
             fnn.compare("wine", race=True, out=tmp_path, **HOW)
     assert runs(fnn.compare("wine", race=True, out=tmp_path, **HOW)).equals(runs(raced))
 
 
 def test_runs_that_find_no_room_to_pause_in_end_the_same(raced, monkeypatch):
-    monkeypatch.setattr(racing, "_MOST_PAUSED_BYTES", 0)
+    monkeypatch.setattr(runner, "_MOST_PAUSED_BYTES", 0)
     assert runs(fnn.compare("wine", race=True, **HOW)).equals(runs(raced))
 
 
@@ -77,8 +76,8 @@ def test_runs_that_find_no_room_to_pause_in_end_the_same(raced, monkeypatch):
     ],
 )
 def test_by_default_only_networks_with_long_runs_race(options, races):
-    experiment = Experiment(fnn.data.load("digits"), Plan.checked(**options))
-    assert {setup.races for setup in experiment._setups.values()} == {races}
+    experiment = Experiment(fnn.data.load("digits"), Options.checked(**options))
+    assert {candidate.races for candidate in experiment.candidates} == {races}
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import pytest
 
 import functional_nn as fnn
 from functional_nn.comparison.experiment import Experiment
-from functional_nn.comparison.plan import Plan
+from functional_nn.comparison.options import Options
 from functional_nn.parallel.program import Program
 from functional_nn.storage.folder import Folder
 from tests.training.problems import blobs
@@ -39,9 +39,9 @@ def trained(monkeypatch):
     """How many runs each call to the device began."""
     counts, run = [], Program.run
 
-    def counting(self, orders, *others):
-        counts.append(sum(order.span.first == 0 < order.span.last for order in orders))
-        return run(self, orders, *others)
+    def counting(self, device, data, specs, paused):
+        counts.append(len(specs))
+        return run(self, device, data, specs, paused)
 
     monkeypatch.setattr(Program, "run", counting)
     return counts
@@ -109,7 +109,9 @@ def test_a_folder_without_scores_or_with_damaged_ones_is_named(out):
 
 
 def identity(data=None, rules="hinge", **options):
-    return Experiment(fnn.data.load(data or blobs()), Plan.checked(rules, **options)).identity
+    return Experiment(
+        fnn.data.load(data or blobs()), Options.checked(rules=rules, **options)
+    ).identity
 
 
 def test_any_change_of_data_settings_or_rule_is_another_run():

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 import functional_nn as fnn
-from functional_nn.comparison import task, teams
+from functional_nn.comparison import task
 from functional_nn.comparison.catalogue import FOR_ONE_LAYER
 from functional_nn.comparison.experiment import Experiment
-from functional_nn.comparison.plan import Plan
+from functional_nn.comparison.options import Options
+from functional_nn.parallel import sharing
 from tests.training.problems import assert_trees_close, blobs
 
 HOW = {"folds": 2, "repeats": 1, "seeds": 1, "epochs": 4, "learning_rates": [0.01, 0.3]}
@@ -23,7 +24,7 @@ def assert_alike(found, wanted, names):
 
 
 @pytest.mark.parametrize("classes", [2, pytest.param(3, marks=pytest.mark.slow)])
-def test_padding_rows_columns_and_epochs_changes_nothing(classes, float64, monkeypatch):
+def test_padding_rows_and_columns_changes_nothing(classes, float64, monkeypatch):
     how = {"rules": "passive-aggressive,logistic", "optimizers": "adam", "weight_decay": 0.1, **HOW}
     padded = fnn.compare(blobs(150, 5, classes), **how)
     monkeypatch.setattr(task, "_MOST_ROUNDED_CELLS", 0)
@@ -31,9 +32,9 @@ def test_padding_rows_columns_and_epochs_changes_nothing(classes, float64, monke
 
 
 @pytest.mark.slow
-def test_a_team_trains_each_rule_as_it_would_train_alone(float64, monkeypatch):
+def test_a_shared_program_trains_each_rule_as_it_would_train_alone(float64, monkeypatch):
     together = fnn.compare(blobs(90, 4, 3), rules=FOR_ONE_LAYER, **HOW)
-    monkeypatch.setattr(teams, "_MOST_SHARED_WEIGHTS", 0)
+    monkeypatch.setattr(sharing, "_MOST_SHARED_WEIGHTS", 0)
     assert_alike(
         together, fnn.compare(blobs(90, 4, 3), rules=FOR_ONE_LAYER, **HOW), together.replays
     )
@@ -43,7 +44,7 @@ def test_a_table_of_another_size_compiles_nothing(caplog):
     how = {"rules": "perceptron,logistic", "repeats": 1, "learning_rates": [0.1, 1]}
     with jax.log_compiles():
         fnn.compare(blobs(200, 61), **how)
-        assert "_wave" in caplog.text
+        assert "advance" in caplog.text
         caplog.clear()
         fnn.compare(blobs(1900, 8), **how)
     assert "XLA compilation" not in caplog.text
@@ -60,7 +61,7 @@ def test_a_schedule_is_laid_over_the_real_steps():
 
 def test_a_methods_identity_owes_nothing_to_the_others():
     def identity(rules):
-        plan = Plan.checked(rules=rules, tune={"schedule": [None, fnn.cosine]}, **HOW)
-        return Experiment(fnn.data.load("iris"), plan).fingerprints["hebb"]
+        plan = Options.checked(rules=rules, tune={"schedule": [None, fnn.cosine]}, **HOW)
+        return Experiment(fnn.data.load("iris"), plan).digests["hebb"]
 
     assert identity("hebb") == identity("hebb,logistic")

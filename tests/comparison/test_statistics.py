@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import special, stats
 from sklearn import metrics
 
-from functional_nn.comparison.folds import Shuffled
 from functional_nn.comparison.metrics import ACCURACY, BALANCED, LOG_LOSS, ROC_AUC
+from functional_nn.comparison.splitters import Shuffled
 from functional_nn.comparison.statistics import Sampling, holm
 
 
@@ -100,7 +100,7 @@ def simulated_winners(strengths, tables):
     """Each method is a nearest-mean classifier on five columns of its own, of a given strength."""
     random, y, winners = np.random.default_rng(0), np.arange(200) % 2, []
     rows = np.arange(200)
-    cuts = [cut for _ in range(5) for cut in Shuffled(y, rows).cuts(rows, 5, random)]
+    cuts = [cut for _ in range(5) for cut in Shuffled(y, rows).split(rows, 5, random)]
     for _ in range(tables):
         x = random.normal(size=(len(strengths), 200, 5)) + np.outer(strengths, y - 0.5)[..., None]
         scores = []

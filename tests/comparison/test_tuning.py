@@ -11,8 +11,8 @@ import functional_nn as fnn
 from functional_nn.comparison.catalogue import OPTIMIZERS, RULES
 from functional_nn.comparison.experiment import Experiment
 from functional_nn.comparison.metrics import ACCURACY
-from functional_nn.comparison.plan import Plan
-from functional_nn.comparison.scores import Record
+from functional_nn.comparison.options import Options
+from functional_nn.comparison.scores import ScoredRun
 from functional_nn.comparison.search import Space, preferences
 
 RATES = [0.001, 0.01, 0.1, 1.0]
@@ -27,9 +27,9 @@ class Signed(fnn.rules.Rule):
         return optax.tree.scale(self.sign, jax.grad(objective.value)(params, batch)), state, {}
 
 
-def cells(**options):
-    experiment = Experiment(fnn.data.load("iris"), Plan.checked(**options))
-    return {name: trainer.team.cells[name] for name, trainer in experiment._trainer_of.items()}
+def configs(**options):
+    experiment = Experiment(fnn.data.load("iris"), Options.checked(**options))
+    return {candidate.method.name: candidate.configs for candidate in experiment.candidates}
 
 
 def test_the_output_shows_what_was_chosen_and_how_much_it_mattered():
@@ -70,19 +70,19 @@ def test_settings_that_change_the_program_are_tuned_too():
 
 def test_every_method_gets_the_same_budget():
     rules = "backprop,predictive-coding"
-    found = cells(rules=rules, hidden=4, tune="rule.nudge=0.03,0.1,1")
+    found = configs(rules=rules, hidden=4, tune="rule.nudge=0.03,0.1,1")
     assert [len(tried) for tried in found.values()] == [24, 24]
-    assert all(cell.keys() == {"learning_rate"} for cell in found["backprop"])
-    found = cells(rules=rules, hidden=4, tune="all", budget=12)
+    assert all(config.keys() == {"learning_rate"} for config in found["backprop"])
+    found = configs(rules=rules, hidden=4, tune="all", budget=12)
     assert [len(tried) for tried in found.values()] == [12, 12]
     assert {"optimizer.b1", "rule.nudge"} < found["predictive-coding"][0].keys()
-    found = cells(rules="hinge,delta", tune=["hinge:weight_decay=0,0.1"], learning_rates="0.1")
+    found = configs(rules="hinge,delta", tune=["hinge:weight_decay=0,0.1"], learning_rates="0.1")
     assert [len(tried) for tried in found.values()] == [2, 1]
 
 
 @pytest.mark.parametrize("name", [name for name in OPTIMIZERS if OPTIMIZERS[name].tunable])
 def test_each_optimizer_has_what_it_declares(name):
-    assert len(cells(rules="logistic", optimizers=name, tune="all")["logistic"]) > 8
+    assert len(configs(rules="logistic", optimizers=name, tune="all")["logistic"]) > 8
 
 
 def test_each_rule_has_what_it_declares():
@@ -94,17 +94,17 @@ def test_each_rule_has_what_it_declares():
 @given(st.integers(8, 40), st.integers(0, 99))
 def test_a_large_space_is_sampled_evenly_and_by_the_seed(budget, seed):
     space = Space({"learning_rate": RATES, "a": list(range(4)), "b": list(range(8))}, True)
-    found = space.cells(budget, seed)
-    assert found == space.cells(budget, seed) != space.cells(budget, seed + 1)
-    assert len({tuple(cell.values()) for cell in found}) == budget
-    counts = np.bincount([RATES.index(cell["learning_rate"]) for cell in found], minlength=4)
+    found = space.configs(budget, seed)
+    assert found == space.configs(budget, seed) != space.configs(budget, seed + 1)
+    assert len({tuple(config.values()) for config in found}) == budget
+    counts = np.bincount([RATES.index(config["learning_rate"]) for config in found], minlength=4)
     assert np.ptp(counts) <= 3
 
 
 def test_the_rate_is_the_middle_of_the_best_that_did_not_diverge():
     scores = {1: 0.5, 2: 0.9, 3: 0.9, 4: 0.9, 5: None}
     records = [
-        Record("tuning", 0, 0, {"learning_rate": rate}, score is None, 0, {"accuracy": score})
+        ScoredRun("tuning", 0, 0, {"learning_rate": rate}, score is None, 0, {"accuracy": score})
         for rate, score in scores.items()
     ]
     assert [s["learning_rate"] for s in preferences(records, ACCURACY)] == [3, 2, 4, 1]
@@ -135,4 +135,4 @@ def test_a_grid_grows_past_a_chosen_edge():
 )
 def test_bad_grids_are_named(tune, message):
     with pytest.raises(fnn.InputError, match=message):
-        cells(rules="backprop,predictive-coding", hidden=4, tune=tune)
+        configs(rules="backprop,predictive-coding", hidden=4, tune=tune)

@@ -11,11 +11,9 @@ from types import SimpleNamespace
 import jax
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import functional_nn as fnn
-from functional_nn.parallel import devices, processes
+from functional_nn.parallel import devices
 from tests.parallel.grid_process import COMPARISON, sweeps
 
 pytestmark = pytest.mark.slow
@@ -66,18 +64,6 @@ def test_two_processes_of_unequal_devices_give_the_one_process_results(tmp_path,
             np.testing.assert_allclose(found, wanted, rtol=1e-10)
 
 
-@given(st.integers(2, 9), st.integers(1, 50))
-def test_the_processes_parts_join_into_the_whole_whatever_its_size(count, runs):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(jax, "process_count", lambda: count)
-        parts = []
-        for index in range(count):
-            patch.setattr(jax, "process_index", lambda index=index: index)
-            parts.append(np.array(processes.own_part(range(runs))))
-        patch.setattr(processes, "gather", lambda part: np.stack(parts))
-        np.testing.assert_array_equal(processes.joined(parts[-1], runs), np.arange(runs))
-
-
 @pytest.mark.parametrize(("asked", "lowered"), [(None, "HIGHEST"), ("tensorfloat32", "HIGH")])
 def test_products_are_true_float32_unless_asked(asked, lowered):
     objective = fnn.Objective(fnn.linear(2))
@@ -117,9 +103,7 @@ def test_the_record_has_the_precision_that_jax_documents(
     monkeypatch, platform, capability, asked, recorded
 ):
     device = SimpleNamespace(platform=platform, device_kind="", compute_capability=capability)
-    monkeypatch.setattr(
-        devices, "local_mesh", lambda most: SimpleNamespace(devices=[device], size=1)
-    )
+    monkeypatch.setattr(devices, "local_devices", lambda: [device])
     with devices.using(None, asked):
         assert devices.described()["precision"] == recorded
 

@@ -1,12 +1,14 @@
+import re
 from functools import partial
 
 import jax
 import numpy as np
 import optax
 import pytest
+from scipy import sparse
 
 import functional_nn as fnn
-from functional_nn.parallel import devices, program, tiling
+from functional_nn.parallel import devices, program
 from tests.training.problems import NEURON, REGRESSION, assert_trees_close, blobs
 
 NETWORK = fnn.Objective(fnn.mlp(4, 3))
@@ -30,38 +32,81 @@ def test_each_cell_is_the_lone_fit(grid, float64):
         assert grid.to_frame().loc[(rate, seed, 3), "loss"] == own[1]["loss"][-1]
 
 
-def test_uneven_waves_give_the_same_grid(grid, float64, monkeypatch):
-    monkeypatch.setattr(tiling, "plan", lambda *_: tiling.Tiling(cells=2, tiles=4, threads=2))
-    waves = fnn.sweep(NETWORK, blobs(classes=3), **HOW, **GRID)
-    assert_trees_close((waves.params, waves.history), (grid.params, grid.history), 1e-9)
+@pytest.fixture
+def calls(monkeypatch):
+    """For each call, its runs, its width and the bytes that it needs."""
+    made, run = [], program.Program.run
+
+    def noted(self, device, data, specs, paused):
+        made.append((len(specs), self.layout.width, self.bytes_needed()))
+        return run(self, device, data, specs, paused)
+
+    monkeypatch.setattr(program.Program, "run", noted)
+    return made
 
 
-def test_a_grid_too_large_for_memory_shrinks_its_waves(monkeypatch):
+@pytest.fixture
+def accelerator(monkeypatch):
+    monkeypatch.setattr(devices, "is_cpu", lambda device: False)
+
+
+def test_an_accelerator_gets_the_same_grid_in_one_call(grid, float64, accelerator, calls):
+    found = fnn.sweep(NETWORK, blobs(classes=3), **HOW, **GRID)
+    assert [call[:2] for call in calls] == [(9, 9)]
+    assert_trees_close((found.params, found.history), (grid.params, grid.history), 1e-9)
+
+
+@pytest.mark.parametrize("is_cpu", [True, False])
+def test_a_grid_too_large_for_memory_shrinks_its_calls(monkeypatch, calls, is_cpu):
     x, y = blobs(2000)
     how = {"learning_rates": np.geomspace(0.01, 0.1, 8), "seeds": [0, 1], "batch_size": None}
-    objective, budget, needs = fnn.Objective(fnn.mlp(64, 1)), 8 << 20, []
-    run_wave = program.Program._run_wave
-
-    def measured(self, *arguments):
-        needs.append(self.bytes_needed())
-        return run_wave(self, *arguments)
-
-    monkeypatch.setattr(program.Program, "_run_wave", measured)
+    objective, budget = fnn.Objective(fnn.mlp(64, 1)), 6 << 20
+    monkeypatch.setattr(devices, "is_cpu", lambda device: is_cpu)
     monkeypatch.setattr(devices, "cores", lambda: 2)
     whole = fnn.sweep(objective, (x, y), epochs=2, **how)
-    assert needs[-1] > budget
-    monkeypatch.setattr(devices, "memory_budget", lambda mesh: budget)
-    in_waves = fnn.sweep(objective, (x, y), epochs=2, **how)
-    assert needs[-1] <= budget
-    assert_trees_close(in_waves.params, whole.params, 1e-5)
+    assert calls.pop()[2] > budget
+    calls.clear()
+    monkeypatch.setattr(devices, "memory_budget", lambda device: budget)
+    in_parts = fnn.sweep(objective, (x, y), epochs=2, **how)
+    assert max(needed for *_, needed in calls) * (1 + is_cpu) <= budget
+    assert_trees_close(in_parts.params, whole.params, 1e-5)
 
 
-def test_an_accelerator_gets_the_whole_grid_in_one_wave_if_it_fits(monkeypatch):
-    monkeypatch.setattr(devices, "is_cpu", lambda mesh: False)
-    mesh = devices.local_mesh(1)
-    assert tiling.plan(mesh, tiling.Demand(50, 8), weight_bytes=1000)[:3] == (8, 50, 1)
-    large = tiling.plan(mesh, tiling.Demand(50, 8), weight_bytes=10**7)
-    assert large.cells * large.tiles * 10**7 < devices.memory_budget(mesh)
+def test_a_program_that_the_compiler_refuses_is_narrowed(grid, float64, accelerator, monkeypatch):
+    def refusing(self, lowered):
+        if self.layout.width > 3:
+            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Ran out of memory in hbm")
+        return lowered.compile()
+
+    monkeypatch.setattr(program.Program, "_compile", refusing)
+    found = fnn.sweep(NETWORK, blobs(classes=3), **HOW, **GRID)
+    assert_trees_close(found.params, grid.params, 1e-9)
+
+
+def test_an_accelerator_gives_a_cpus_comparison_and_pads_little(float64, calls, monkeypatch):
+    how = {"rules": "perceptron,logistic", "repeats": 2, "seeds": 1, "epochs": 5}
+    wanted = fnn.compare("wine", **how)
+    calls.clear()
+    monkeypatch.setattr(devices, "is_cpu", lambda device: False)
+    found = fnn.compare("wine", **how)
+    np.testing.assert_allclose(found.scores["score"], wanted.scores["score"], atol=1e-9)
+    runs, slots, _ = np.sum(calls, axis=0)
+    assert slots < 2 * runs
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_an_accelerators_steps_keep_their_loops_and_branches(accelerator, monkeypatch, is_sparse):
+    """A mapped loop bound or condition would make each step select among whole sets of weights."""
+    texts, compile = [], program.Program._compile
+    monkeypatch.setattr(
+        program.Program, "_compile", lambda s, low: texts.append(low.as_text()) or compile(s, low)
+    )
+    x = np.random.default_rng(0).random((200, 5003)) < np.where(np.arange(200), 0.002, 0.9)[:, None]
+    data = sparse.csr_array(x * 1.0) if is_sparse else x * 1.0, np.arange(200) % 2
+    fnn.sweep(NEURON, data, learning_rates=[0.1, 1], seeds=range(3), epochs=1, batch_size=8)
+    (text,) = (text for text in texts if "jit_advance" in text)
+    assert not re.search(r"stablehlo.select.*x1x5003xf32>", text)
+    assert ("stablehlo.case" in text) == is_sparse
 
 
 def test_an_overflowing_run_is_marked_and_harms_no_other():

@@ -11,9 +11,9 @@ import pytest
 import functional_nn as fnn
 from functional_nn.comparison.finals import Replay
 from functional_nn.data import Scaling, load
-from functional_nn.parallel.trajectory import Trajectory
 from functional_nn.report import comparison_files, pictures
 from functional_nn.trained.classifier import Classifier
+from functional_nn.training.frames import Trajectory
 from tests.report import browsers
 
 QUICK = {"folds": 2, "repeats": 1, "batch_size": 16}

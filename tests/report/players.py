@@ -10,11 +10,11 @@ from bs4 import BeautifulSoup
 
 import functional_nn as fnn
 from functional_nn.data import Scaling
-from functional_nn.parallel.trajectory import Trajectory
 from functional_nn.report.player.fragment import of_tracks
 from functional_nn.report.player.marks import Problem
 from functional_nn.report.player.track import Track
 from functional_nn.trained.network import Network
+from functional_nn.training.frames import Trajectory
 
 SIZE = np.array([4000, 3000])
 

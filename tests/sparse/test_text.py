@@ -10,11 +10,11 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import functional_nn as fnn
 from functional_nn.comparison.experiment import Experiment
-from functional_nn.comparison.plan import Plan
+from functional_nn.comparison.options import Options
 from functional_nn.data import load, load_rows
 from functional_nn.data.columns.words import words_in
 from functional_nn.errors import InputError
-from functional_nn.training.examples import Examples
+from functional_nn.training.batches import Examples
 
 FILLERS = "we had the soup and it was for lunch on monday with bread".split()  # noqa: SIM905
 
@@ -84,16 +84,16 @@ def test_other_columns_are_read_alike_beside_text():
     assert_array_equal(data.x[:, :4].toarray(), plain.x)
     assert_array_equal(load_rows(table, data.encoding).x.toarray(), data.x.toarray())
     found, wanted = (training_and_test_rows(each) for each in (data, plain))
-    assert_allclose(found[1][:, :4], wanted[1], atol=1e-5)
+    assert_allclose(found[1][:, :4], wanted[1][:, :4], atol=1e-5)
 
 
 def training_and_test_rows(data):
     """Of the first fold, as its model sees them."""
-    experiment = Experiment(data, Plan.checked(rules="logistic", repeats=1))
-    task, form = experiment._task, experiment._setups["logistic"].form
-    split = task.split(form, 0, None, 0)
-    examples = split.prepared(Examples(*task.examples(form)))
-    batches = (split.batch(examples, rows, rows >= 0).x for rows in task.cut(0, None))
+    experiment = Experiment(data, Options.checked(rules="logistic", repeats=1))
+    task, inputs = experiment.candidates[0].task, experiment.candidates[0].inputs
+    split = task.split(inputs, 0, None, 0)
+    examples = split.prepared(Examples(*task.examples(inputs)))
+    batches = (split.batch(examples, rows, rows >= 0).x for rows in task.rows(0, None))
     return [np.asarray(x.dense() if data.encoding.is_sparse else x) for x in batches]
 
 

@@ -10,7 +10,7 @@ import optax
 import pytest
 
 import functional_nn as fnn
-from functional_nn.training.compiling import seal
+from functional_nn.training.compiling import partition
 from tests.training.problems import NEURON, blobs
 
 
@@ -78,7 +78,7 @@ def test_specifications_that_only_look_equal_do_not_share_a_program():
         (fnn.rules.Hebb(), fnn.rules.Perceptron()),
     ]
     for a, b in alike:
-        assert seal(a).code == seal(a).code != seal(b).code
+        assert partition(a).static == partition(a).static != partition(b).static
 
 
 def test_a_rule_changed_in_place_is_not_served_its_old_program():

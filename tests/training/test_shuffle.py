@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from functional_nn.training.streams import shuffled
+from functional_nn.training.randomness import shuffled
 
 LONGEST = 300
 

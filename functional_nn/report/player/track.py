@@ -12,10 +12,10 @@ import numpy as np
 from ...data.sampling import evenly
 from ...errors import InputError
 from ...models import Activation, Dense, Params, Sequential
-from ...parallel.trajectory import Trajectory
 from ...sparse.matrices import Matrix
 from ...trained.network import ACTIVATIONS, Network
 from ...trained.regressor import Regressor
+from ...training.frames import Trajectory
 
 _BLOCK = 256  # JAX is given a multiple of this many rows, so that it compiles few shapes.
 

@@ -1,4 +1,4 @@
-"""Random keys in a state, as plain words that NumPy and files can hold."""
+"""Random keys as plain integers, which NumPy and files can hold, and back."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,15 +8,15 @@ import jax
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class _Words:
-    words: Any
+class _KeyData:
+    words: Any  # Saved states have this name in their paths.
     implementation: Any = field(metadata={"static": True})
 
 
-def as_words(tree: Any) -> Any:
+def as_key_data(tree: Any) -> Any:
     def convert(leaf: Any) -> Any:
         if isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
-            return _Words(jax.random.key_data(leaf), jax.random.key_impl(leaf))
+            return _KeyData(jax.random.key_data(leaf), jax.random.key_impl(leaf))
         return leaf
 
     return jax.tree.map(convert, tree)
@@ -24,8 +24,8 @@ def as_words(tree: Any) -> Any:
 
 def as_keys(tree: Any) -> Any:
     def convert(node: Any) -> Any:
-        if isinstance(node, _Words):
+        if isinstance(node, _KeyData):
             return jax.random.wrap_key_data(node.words, impl=node.implementation)
         return node
 
-    return jax.tree.map(convert, tree, is_leaf=lambda node: isinstance(node, _Words))
+    return jax.tree.map(convert, tree, is_leaf=lambda node: isinstance(node, _KeyData))

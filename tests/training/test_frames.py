@@ -4,9 +4,11 @@ import optax
 import pytest
 
 import functional_nn as fnn
-from functional_nn.parallel import trajectory
-from functional_nn.parallel.trajectory import replay
+from functional_nn.training import frames
+from functional_nn.training.run import Run
 from tests.training.problems import NEURON, assert_trees_close, blobs, zeros
+
+replay = Run._replay
 
 
 def frame(found, number):
@@ -44,7 +46,7 @@ def test_pausing_changes_nothing_in_a_run_with_noise_weights_and_a_schedule(floa
 
 
 def test_frames_are_fewer_for_a_larger_model_and_other_data_are_refused(monkeypatch):
-    monkeypatch.setattr(trajectory, "_MOST_NUMBERS", 20)
+    monkeypatch.setattr(frames, "_MOST_NUMBERS", 20)
     x, y = blobs()
     run = fnn.sweep(NEURON, (x, y), learning_rates=[0.1, 1], epochs=1000)[1, 0]
     found = replay(run, (x, y))

@@ -8,9 +8,9 @@ import numpy as np
 from ..data import Dataset
 from ..data.spelling import counted, quoted
 from ..errors import InputError
-from .folds import Blocks, Fold, units_by_class
-from .schemes import Scheme, choose_scheme
-from .settings import Settings
+from .options import Options
+from .splitters import Blocks, Fold, units_by_class
+from .strategies import Strategy, choose_strategy
 
 _FEW_GROUPS, _MANY_UNITS = 10, 200
 _MOST_GAIN = 0.05
@@ -18,13 +18,13 @@ _MOST_PARTS, _MOST_BLOCKS = 100, 10
 _OTHER_SPLITS = "To split otherwise, pass --groups COL, or --split shuffled, blocks or forward."
 
 
-class Design(NamedTuple):
+class Splits(NamedTuple):
     kind: str
     folds: list[Fold]
     repeats: int
     tested: np.ndarray  # the rows that some fold tests
     units: float  # the independent ones among the tested rows
-    freedom: float  # the most degrees of freedom that their scores can have
+    degrees_of_freedom: float  # the most degrees of freedom that their scores can have
     parts: np.ndarray | None  # of a lone fold's test rows, which stand in for more folds
     words: str
     scope: str
@@ -54,57 +54,57 @@ class Design(NamedTuple):
         return len(self.folds) // self.repeats
 
 
-def design_for(data: Dataset, scheme: Scheme, asked: Settings) -> Design:
-    random, cutter = np.random.default_rng(asked.seed), scheme.cutter
+def splits_for(data: Dataset, strategy: Strategy, asked: Options) -> Splits:
+    random, splitter = np.random.default_rng(asked.seed), strategy.splitter
     rows, test = np.split(np.arange(len(data.y)), [len(data.y) - data.test_rows])
     repeats = asked.repeats_for(len(rows))
     if data.test_rows:
-        kind, folds, repeats = "test", [cutter.fold(rows, test, random, tunings=repeats)], 1
+        kind, folds, repeats = "test", [splitter.fold(rows, test, random, validations=repeats)], 1
         words = f"A fixed test set of {len(test):,} rows. Any tuning is within the training "
-        words += f"rows, on folds {scheme.reason}. {_OTHER_SPLITS}"
+        words += f"rows, on folds {strategy.reason}. {_OTHER_SPLITS}"
         scope = "The score is for rows like those of the test set."
     else:
-        if scheme.kind in ("forward", "custom") or len(np.unique(cutter.unit)) <= asked.folds:
+        if strategy.kind in ("forward", "custom") or len(np.unique(splitter.unit)) <= asked.folds:
             repeats = 1  # a repeat would cut in the same places
-        rounds = [cutter.cuts(rows, asked.folds, random, k / repeats) for k in range(repeats)]
-        rounds = [cuts for cuts in rounds if len(cuts) == len(rounds[0])]
-        kind, repeats = scheme.kind, len(rounds)
-        folds = [cutter.fold(*cut, random) for cuts in rounds for cut in cuts]
+        by_repeat = [splitter.split(rows, asked.folds, random, k / repeats) for k in range(repeats)]
+        by_repeat = [row_splits for row_splits in by_repeat if len(row_splits) == len(by_repeat[0])]
+        kind, repeats = strategy.kind, len(by_repeat)
+        folds = [splitter.fold(*pair, random) for row_splits in by_repeat for pair in row_splits]
         if not folds:
-            raise _too_few(data, scheme)
-        words = f"{repeats} x {len(rounds[0])} folds {scheme.reason}. {_OTHER_SPLITS}"
-        scope = scheme.scope
+            raise _too_few(data, strategy)
+        words = f"{repeats} x {len(by_repeat[0])} folds {strategy.reason}. {_OTHER_SPLITS}"
+        scope = strategy.scope
     tested = np.unique(np.concatenate([fold.test for fold in folds[: len(folds) // repeats]]))
-    design = Design(kind, folds, repeats, tested, 0, 0, None, words, scope, ())
+    splits = Splits(kind, folds, repeats, tested, 0, 0, None, words, scope, ())
     # Beside a test set, the split that was asked for only holds out rows to choose settings on.
-    usual = choose_scheme(data, None) if data.test_rows and asked.split else scheme
-    scheme = scheme if usual.kind == "shuffled" else usual
-    units = scheme.units_in(tested)
-    # Repeats only move the blocks' cuts, which adds half again (Meketon and Schmeiser, 1984).
-    by_blocks = (design.folds_a_repeat - 1) * min(repeats, 1.5) if kind == "blocks" else units
-    return design._replace(
+    usual = choose_strategy(data, None) if data.test_rows and asked.split else strategy
+    strategy = strategy if usual.kind == "shuffled" else usual
+    units = strategy.units_in(tested)
+    # Repeats only move the blocks' edges, which adds half again (Meketon and Schmeiser, 1984).
+    by_blocks = (splits.folds_a_repeat - 1) * min(repeats, 1.5) if kind == "blocks" else units
+    return splits._replace(
         units=units,
-        freedom=float(min(units - 1, by_blocks)),
-        parts=_parts(scheme, folds[0].test, random) if len(folds) == 1 else None,
-        notices=tuple(_notices(data, scheme, design, asked.folds)),
+        degrees_of_freedom=float(min(units - 1, by_blocks)),
+        parts=_parts(strategy, folds[0].test, random) if len(folds) == 1 else None,
+        notices=tuple(_notices(data, strategy, splits, asked.folds)),
     )
 
 
-def _parts(scheme: Scheme, test: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _parts(strategy: Strategy, test: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Independent parts of the test rows, numbered from 0."""
-    cutter = scheme.cutter
-    if isinstance(cutter, Blocks):
-        part = cutter.parts(test, _MOST_BLOCKS, random)
+    splitter = strategy.splitter
+    if isinstance(splitter, Blocks):
+        part = splitter.parts(test, _MOST_BLOCKS, random)
     else:
         # One group says nothing of others, but its rows are still a sample.
-        unit = cutter.unit[test] if np.ptp(cutter.unit[test]) else test
+        unit = splitter.unit[test] if np.ptp(splitter.unit[test]) else test
         part = random.permutation(int(unit.max()) + 1)[unit]
         part = np.unique(part, return_inverse=True)[1] % _MOST_PARTS
     return np.unique(part, return_inverse=True)[1]
 
 
-def _too_few(data: Dataset, scheme: Scheme) -> InputError:
-    if scheme.kind == "groups":
+def _too_few(data: Dataset, strategy: Strategy) -> InputError:
+    if strategy.kind == "groups":
         lack = "there is one group" if data.task == "regression" else "too few groups share a class"
         return InputError(
             f"The score on new groups cannot be estimated: {lack}, so none can be held out. Add "
@@ -114,7 +114,7 @@ def _too_few(data: Dataset, scheme: Scheme) -> InputError:
         return InputError(
             f"Too few distinct rows to hold any out, of these {len(data.y)}. Add rows."
         )
-    if scheme.kind == "forward":
+    if strategy.kind == "forward":
         return InputError(
             "No stretch of these rows has two classes before it to learn from. If they are sorted "
             "by class, sort them by time, or use --split blocks."
@@ -125,19 +125,19 @@ def _too_few(data: Dataset, scheme: Scheme) -> InputError:
     )
 
 
-def _notices(data: Dataset, scheme: Scheme, design: Design, wanted: int) -> list[str]:
-    found, folds, cutter = [], design.folds_a_repeat, scheme.cutter
-    by_groups, is_dealt = scheme.kind == "groups", design.kind not in ("test", "custom")
+def _notices(data: Dataset, strategy: Strategy, splits: Splits, wanted: int) -> list[str]:
+    found, folds, splitter = [], splits.folds_a_repeat, strategy.splitter
+    by_groups, is_dealt = strategy.kind == "groups", splits.kind not in ("test", "custom")
     if is_dealt and folds < wanted:
         found.append(f"These {'groups' if by_groups else 'rows'} allow only {folds} folds.")
-    groups = len(np.unique(cutter.unit[design.tested]))
+    groups = len(np.unique(splitter.unit[splits.tested]))
     if by_groups and groups < _FEW_GROUPS:
         found.append(
             f"With {counted(groups, 'tested group')}, the score on new groups is known "
             "only roughly, and only large gaps can show. More rows of the same groups will not "
             "help. The score on new rows of these groups can be estimated, with --split shuffled."
         )
-    if data.groups is not None and scheme.kind not in ("groups", "custom"):
+    if data.groups is not None and strategy.kind not in ("groups", "custom"):
         found.append("Rows of one group are on both sides, so the scores are not for new groups.")
     if not is_dealt or data.task == "regression":
         return found
@@ -145,7 +145,7 @@ def _notices(data: Dataset, scheme: Scheme, design: Design, wanted: int) -> list
     def classes(where: np.ndarray) -> Sequence[str]:
         return [str(data.classes[k]) for k in np.flatnonzero(where)]
 
-    counts = units_by_class(cutter.labels, cutter.unit)
+    counts = units_by_class(splitter.labels, splitter.unit)
     if by_groups and (lone := classes(counts == 1)):
         found.append(
             f"Only one group has {quoted(lone)}, so how well that is recognised in new groups "

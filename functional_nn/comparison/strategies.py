@@ -9,23 +9,23 @@ from ..data.dependence import Neighbours
 from ..data.encoding import DateColumn
 from ..data.options import remedy
 from ..errors import InputError, unknown
-from .folds import Blocks, Custom, Forward, Shuffled
+from .splitters import Blocks, Custom, Forward, Shuffled
 
 KINDS = ("shuffled", "groups", "blocks", "forward")
 _LEAST_STRETCHES = 10
 _MOST_UNLEARNED = 0.1  # Of the tested rows, that may be of a class which no earlier row has.
 
 
-class Scheme(NamedTuple):
+class Strategy(NamedTuple):
     kind: str
-    cutter: Shuffled
+    splitter: Shuffled
     reason: str  # goes on from "5 x 5 folds"
     scope: str  # the sentences that say what the scores are for
     stretch: float = 1  # how many neighbouring rows tell as much as one independent row
 
     def units_in(self, rows: np.ndarray) -> float:
         """How many independent units of equal size these rows are worth."""
-        sizes = np.bincount(self.cutter.unit[rows]).astype(float)
+        sizes = np.bincount(self.splitter.unit[rows]).astype(float)
         units = len(rows) ** 2 / (sizes @ sizes)
         return min(units, max(_LEAST_STRETCHES, len(rows) / self.stretch))
 
@@ -47,27 +47,29 @@ def labels_of(y: np.ndarray, is_regression: bool) -> np.ndarray:
     return np.zeros(len(y), np.int32) if is_regression else y
 
 
-def choose_scheme(data: Dataset, split: Any) -> Scheme:
-    """The scheme that was asked for, or else by groups, by time, in blocks or shuffled."""
+def choose_strategy(data: Dataset, split: Any) -> Strategy:
+    """The strategy that was asked for, or else by groups, by time, in blocks or shuffled."""
     kind, rows = split_kind(split), np.arange(len(data.y))
     known = len(rows) - data.test_rows
     labels = labels_of(data.y, data.task == "regression")
     if kind == "shuffled":
         scope = f"The score is for more rows like these{_of_known(data)}."
-        return Scheme(kind, Shuffled(labels, rows), "of single shuffled rows, as asked", scope)
+        return Strategy(kind, Shuffled(labels, rows), "of single shuffled rows, as asked", scope)
     if kind == "custom":
-        usual = choose_scheme(data, None)
+        usual = choose_strategy(data, None)
         arguments = data.x, data.y, data.groups
-        cutter = Custom(labels, usual.cutter.unit, split, arguments, usual.cutter)
+        splitter = Custom(labels, usual.splitter.unit, split, arguments, usual.splitter)
         scope = "The score is for rows such as your splitter holds out."
-        return Scheme(kind, cutter, f"by {type(split).__name__}, as asked", scope, usual.stretch)
+        return Strategy(
+            kind, splitter, f"by {type(split).__name__}, as asked", scope, usual.stretch
+        )
 
     copies = dependence.copies(data.x, data.y)
     unit, counted = (rows, "") if copies is None else (copies, _count_copies(copies[:known]))
     if data.groups is not None and kind in ("", "groups"):
         unit = data.groups if copies is None else _joined(data.groups, copies)
         reason = _about_groups(data) + counted
-        return Scheme("groups", Shuffled(labels, unit), reason, _for_new_groups(data))
+        return Strategy("groups", Shuffled(labels, unit), reason, _for_new_groups(data))
     if kind == "groups":
         raise InputError(
             f"No column of {data.source} was found to name groups. Name one with --groups COL "
@@ -75,18 +77,18 @@ def choose_scheme(data: Dataset, split: Any) -> Scheme:
         )
     serial = dependence.is_serial(data.training_part())
     if kind or serial or data.entity_column:
-        scheme = _in_order(data, kind, serial, labels, unit)
-        return scheme._replace(reason=scheme.reason + counted)
+        strategy = _in_order(data, kind, serial, labels, unit)
+        return strategy._replace(reason=strategy.reason + counted)
     reason = "of shuffled rows, as no column names groups and neighbours are not alike"
     scope = "The score is for new rows like these."
     if any(isinstance(c, DateColumn) and c.name == data.time_column for c in data.encoding.columns):
         scope += f" For later ones by {data.time_column!r}, pass {remedy('split', 'forward')}."
-    return Scheme("shuffled", Shuffled(labels, unit), reason + counted, scope)
+    return Strategy("shuffled", Shuffled(labels, unit), reason + counted, scope)
 
 
 def _in_order(
     data: Dataset, kind: str, serial: Neighbours | None, labels: np.ndarray, unit: np.ndarray
-) -> Scheme:
+) -> Strategy:
     """Forward or in blocks. For a dated series, new data are later data."""
     is_panel = data.entity_column is not None
     times = data.times if kind == "forward" or is_panel or not serial or serial.column else None
@@ -108,11 +110,11 @@ def _in_order(
         elif not kind:
             scope += f" For gaps within it, pass {remedy('split', 'blocks')}."
         reason = f"in {order}, each after all that it was trained on, {why}"
-        return Scheme("forward", forward, reason, scope, stretch)
+        return Strategy("forward", forward, reason, scope, stretch)
     scope = f"The score is for other stretches like these{_of_known(data)}."
     if not kind and times is None:
         scope += f" If the order of the rows means nothing, pass {remedy('split', 'shuffled')}."
-    return Scheme(
+    return Strategy(
         "blocks", Blocks(labels, unit, place), f"in blocks of {order}, {why}", scope, stretch
     )
 
@@ -120,9 +122,9 @@ def _in_order(
 def _can_learn_ahead(forward: Forward, data: Dataset) -> bool:
     """Not if the classes were collected one after another, or there are few times."""
     known, labels = np.arange(len(data.y) - data.test_rows), forward.labels
-    cuts = forward.cuts(known, 5, np.random.default_rng(0))
-    unlearned = [np.mean(~np.isin(labels[test], labels[before])) for before, test in cuts]
-    return len(cuts) >= 4 and bool(np.mean(unlearned) <= _MOST_UNLEARNED)
+    row_splits = forward.split(known, 5, np.random.default_rng(0))
+    unlearned = [np.mean(~np.isin(labels[test], labels[before])) for before, test in row_splits]
+    return len(row_splits) >= 4 and bool(np.mean(unlearned) <= _MOST_UNLEARNED)
 
 
 def _of_known(data: Dataset) -> str:

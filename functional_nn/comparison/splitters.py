@@ -1,4 +1,4 @@
-"""The ways to cut rows into parts, one of which is held out."""
+"""Splitters divide rows into parts, one of which is held out."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,33 +8,33 @@ import numpy as np
 
 from ..errors import InputError
 
-Cut = tuple[np.ndarray, np.ndarray]  # the rows to train on, and those that are held out
+RowSplit = tuple[np.ndarray, np.ndarray]  # The rows to train on, and those that are held out.
 
-_TUNING_PARTS = 5
+_VALIDATION_PARTS = 5
 _MOST_CUSTOM_SPLITS = 1000
 
 
 class Fold(NamedTuple):
     training: np.ndarray
     test: np.ndarray
-    tuning: tuple[Cut, ...]  # of the training rows, to choose settings on
+    validation: tuple[RowSplit, ...]  # Of the training rows, to choose settings on.
 
     @property
-    def cuts(self) -> tuple[Cut, ...]:
-        """The one to test on, and those for tuning."""
-        return (self.training, self.test), *self.tuning
+    def splits(self) -> tuple[RowSplit, ...]:
+        """The one to test on, and those for validation."""
+        return (self.training, self.test), *self.validation
 
     @property
     def validates_on_training(self) -> bool:
-        return len(self.tuning[0][0]) == len(self.training) == len(self.tuning[0][1])
+        return len(self.validation[0][0]) == len(self.training) == len(self.validation[0][1])
 
 
 @dataclass(frozen=True, eq=False)
 class Shuffled:
     """Units are dealt out at random, so that every part has its share of each class."""
 
-    labels: np.ndarray  # each row's class; all 0 in a regression
-    unit: np.ndarray  # rows of one number are never parted
+    labels: np.ndarray  # Each row's class; all 0 in a regression.
+    unit: np.ndarray  # Rows of one number are never parted.
 
     def possible_parts(self, rows: np.ndarray, wanted: int) -> int:
         """As many parts as can each hold two classes, or a unit of a regression."""
@@ -57,9 +57,9 @@ class Shuffled:
         part[order] = np.arange(len(order)) % count
         return part[unit]
 
-    def cuts(
+    def split(
         self, rows: np.ndarray, wanted: int, random: np.random.Generator, turn: float = 0
-    ) -> list[Cut]:
+    ) -> list[RowSplit]:
         """Each part held out in turn; none if there cannot be two. Repeats differ in `turn`."""
         if (count := self.possible_parts(rows, wanted)) < 2:
             return []
@@ -67,20 +67,26 @@ class Shuffled:
         return [(rows[part != k], rows[part == k]) for k in np.flatnonzero(np.bincount(part))]
 
     def fold(
-        self, training: np.ndarray, test: np.ndarray, random: np.random.Generator, tunings: int = 1
+        self,
+        training: np.ndarray,
+        test: np.ndarray,
+        random: np.random.Generator,
+        validations: int = 1,
     ) -> Fold:
-        cuts = self._tuning_cuts(training, random)[-tunings:]
-        return Fold(training, test, tuple(cuts) or ((training, training),))
+        splits = self._validation_splits(training, random)[-validations:]
+        return Fold(training, test, tuple(splits) or ((training, training),))
 
-    def _tuning_cuts(self, training: np.ndarray, random: np.random.Generator) -> list[Cut]:
-        return self.cuts(training, _TUNING_PARTS, random)
+    def _validation_splits(
+        self, training: np.ndarray, random: np.random.Generator
+    ) -> list[RowSplit]:
+        return self.split(training, _VALIDATION_PARTS, random)
 
 
 @dataclass(frozen=True, eq=False)
 class Blocks(Shuffled):
     """A part is an unbroken run of each class's rows."""
 
-    place: np.ndarray  # each row's, in time; rows of one time share it
+    place: np.ndarray  # Each row's, in time. Rows of one time share it.
 
     def parts(
         self, rows: np.ndarray, count: int, random: np.random.Generator, turn: float = 0
@@ -98,56 +104,60 @@ class Blocks(Shuffled):
 class Forward(Blocks):
     """The rows are cut into stretches of time, and each is tested on a model of all before it."""
 
-    def cuts(
+    def split(
         self, rows: np.ndarray, wanted: int, random: np.random.Generator, turn: float = 0
-    ) -> list[Cut]:
+    ) -> list[RowSplit]:
         rows = rows[np.argsort(self.place[rows], kind="stable")]
         part = np.arange(len(rows)) * (wanted + 1) // len(rows)
         part = _with_first_of_unit(_with_first_of_unit(part, self.place[rows]), self.unit[rows])
-        cuts = [(rows[part < k], rows[part == k]) for k in np.unique(part)[1:]]
-        return [cut for cut in cuts if self._is_regression or np.ptp(self.labels[cut[0]])]
+        splits = [(rows[part < k], rows[part == k]) for k in np.unique(part)[1:]]
+        return [split for split in splits if self._is_regression or np.ptp(self.labels[split[0]])]
 
-    def _tuning_cuts(self, training: np.ndarray, random: np.random.Generator) -> list[Cut]:
-        return self.cuts(training, _TUNING_PARTS - 1, random)
+    def _validation_splits(
+        self, training: np.ndarray, random: np.random.Generator
+    ) -> list[RowSplit]:
+        return self.split(training, _VALIDATION_PARTS - 1, random)
 
 
 @dataclass(frozen=True, eq=False)
 class Custom(Shuffled):
-    """A scikit-learn splitter, which cuts the training rows again if it can."""
+    """A scikit-learn splitter, which splits the training rows again if it can."""
 
-    splitter: Any
+    given: Any
     arguments: tuple[np.ndarray, np.ndarray, np.ndarray | None]  # x, y and groups
     otherwise: Shuffled
 
-    def cuts(
+    def split(
         self, rows: np.ndarray, wanted: int, random: np.random.Generator, turn: float = 0
-    ) -> list[Cut]:
+    ) -> list[RowSplit]:
         x, y, groups = (None if array is None else array[rows] for array in self.arguments)
         try:
-            return _checked_cuts(self.splitter.split(x, y, groups), rows)
+            return _checked(self.given.split(x, y, groups), rows)
         except (ValueError, IndexError, TypeError) as error:
             raise InputError(f"The splitter cannot cut these rows: {error}") from error
 
-    def _tuning_cuts(self, training: np.ndarray, random: np.random.Generator) -> list[Cut]:
+    def _validation_splits(
+        self, training: np.ndarray, random: np.random.Generator
+    ) -> list[RowSplit]:
         try:
-            cuts = self.cuts(training, _TUNING_PARTS, random)
-        except InputError:  # it is bound to the table's own rows, or needs more of them
-            cuts = []
+            splits = self.split(training, _VALIDATION_PARTS, random)
+        except InputError:  # It is bound to the table's own rows, or needs more of them.
+            splits = []
         # One row left out would choose settings by chance.
-        if not cuts or len(cuts[-1][1]) * 4 * _TUNING_PARTS < len(training):
-            return self.otherwise._tuning_cuts(training, random)
-        return cuts
+        if not splits or len(splits[-1][1]) * 4 * _VALIDATION_PARTS < len(training):
+            return self.otherwise._validation_splits(training, random)
+        return splits
 
 
-def _checked_cuts(splits: Iterable[Cut], rows: np.ndarray) -> list[Cut]:
-    cuts = []
-    for training, test in splits:
-        cuts.append((rows[training], rows[test]))
-        if not all(map(len, cuts[-1])) or np.intersect1d(*cuts[-1]).size:
+def _checked(given: Iterable[RowSplit], rows: np.ndarray) -> list[RowSplit]:
+    splits = []
+    for training, test in given:
+        splits.append((rows[training], rows[test]))
+        if not all(map(len, splits[-1])) or np.intersect1d(*splits[-1]).size:
             raise ValueError("each split needs training rows and other rows to test")
-        if len(cuts) > _MOST_CUSTOM_SPLITS:
+        if len(splits) > _MOST_CUSTOM_SPLITS:
             raise ValueError(f"the limit is {_MOST_CUSTOM_SPLITS:,} splits")
-    return cuts
+    return splits
 
 
 def _renumbered(unit: np.ndarray) -> np.ndarray:

@@ -1,0 +1,242 @@
+"""Candidates: methods that are made ready for one task."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from .. import diagnostics
+from ..data.columns.ids import are_ids
+from ..errors import InputError
+from ..models import Model
+from ..objective import Objective
+from ..parallel import sharing
+from ..parallel.program import Config, RunSpec
+from ..precision import float_type
+from ..rules.rule import as_rule
+from ..sparse.matrices import is_sparse
+from ..trained.network import outputs_for
+from ..training import checks
+from ..training.batches import Examples, Split
+from ..training.compiling import shapes
+from ..training.frames import MOST_FRAMES
+from ..training.learner import Learner, draw
+from ..training.loop import Loop
+from ..training.schedules import as_schedule
+from ..training.state import State
+from .architectures import UNSUITED, architecture, build, is_network
+from .listing import has_probabilities, loss_of
+from .method import Method
+from .options import Options
+from .scores import Stage
+from .search import Space
+from .task import InputSpec, Task
+from .tuning import require_takers, space_of
+
+MOST_WEIGHTS = 50_000_000
+FEWEST_IN_RACE = 2
+_MOST_BUDGET = 32
+_LEAST_FULL_BATCH_EPOCHS = 100  # An epoch of a full-batch optimizer is one step.
+# Below these, runs cost little, or gain more from sharing their batches than from a race.
+_RACE_EPOCHS, _RACE_WEIGHTS, _RACE_WORK = 5, 2000, 1e9
+
+
+class RunKey(NamedTuple):
+    """What tells one run of a method from another."""
+
+    stage: Stage
+    fold: int
+    seed: int  # In tuning, it is also the number of the fold's validation split.
+    setting: dict[str, Any]
+    epochs: int
+    is_filmed: bool
+    is_observed: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    method: Method
+    task: Task
+    options: Options
+    learner: Learner
+    inputs: InputSpec
+    weights: int
+    space: Space
+    frames: int = MOST_FRAMES  # Of its final run.
+
+    @property
+    def seeds(self) -> int:
+        """In each fold, or 0 for as many as its noise calls for."""
+        return self.options.seeds
+
+    @cached_property
+    def is_network(self) -> bool:
+        return is_network(self.method.model, self.options.hidden)
+
+    @property
+    def work(self) -> int:
+        """Of one run, in weights times rows trained on."""
+        return self.weights * len(self.task.folds[0].training) * self.learner.epochs
+
+    @cached_property
+    def configs(self) -> list[Config]:
+        return self.space.configs(self.options.budget, self.options.seed)
+
+    @cached_property
+    def validation_splits(self) -> list[tuple[int, int]]:
+        """Each fold's number, with that of each of its validation splits that a seed will use."""
+        counts = (min(len(fold.validation), max(1, self.seeds)) for fold in self.task.folds)
+        return [(fold, number) for fold, count in enumerate(counts) for number in range(count)]
+
+    def values_of(self, name: str) -> list[Any]:
+        """Of a field of the learner, over the grid."""
+        return self.space.axes.get(name, [getattr(self.learner, name)])
+
+    @cached_property
+    def races(self) -> bool:
+        """The machine has no say, since it must not change a result."""
+        if min(self.space.size, self.options.budget) <= FEWEST_IN_RACE:
+            return False
+        if self.options.race is not None:
+            return self.options.race
+        # Under a schedule an early score says little, as the rate is yet to fall.
+        is_safe = all(as_rule(rule).ranks_early for rule in self.values_of("rule"))
+        is_safe &= not any(map(as_schedule, self.values_of("schedule")))
+        is_long = self.work >= _RACE_WORK and min(self.values_of("epochs")) >= _RACE_EPOCHS
+        is_large = self.is_network and self.weights >= _RACE_WEIGHTS and not self.task.is_sparse
+        return is_safe and is_long and is_large
+
+    def spec(self, stage: Stage, fold: int, seed: int, config: Config) -> RunSpec:
+        """Where a test run learns from all known rows, the first one is also the final run."""
+        task, inputs, is_whole = self.task, self.inputs, self.task.tests_whole_runs
+        is_final = stage == "final" or (is_whole and (stage, seed) == ("test", 0))
+        stage = "test" if is_final and is_whole else stage
+        if stage == "final":
+            split = task.whole_split(inputs, seed)
+        else:
+            split = task.split(inputs, fold, seed if stage == "tuning" else None, seed)
+        is_diagnosed = self.is_network and self.options.diagnostics
+        is_observed = is_final and is_diagnosed
+        setting = self.space.described(config)
+        return RunSpec(
+            *(self.learner, config, (task.examples(inputs),) * 2, split),
+            observer=diagnostics.everything if is_diagnosed else None,
+            is_observed=is_observed,
+            frames=self.frames * is_final,
+            name=self.method.name,
+            key=RunKey(stage, fold, seed, setting, self.learner.epochs, is_final, is_observed),
+        )
+
+    def tuning_specs(self, configs: Sequence[Config]) -> list[RunSpec]:
+        return [
+            self.spec("tuning", *at, config) for at in self.validation_splits for config in configs
+        ]
+
+    def state_shapes(self, learner: Learner) -> State:
+        """Of `learner`, which is this one at some config. What would train wrongly is refused."""
+        inputs, task = self.inputs, self.task
+        x = np.zeros((learner.batch_size or 2, *inputs.shape), inputs.dtype)
+        y = np.zeros(len(x), np.int32) if task.classes else np.zeros((len(x), 1), float_type())
+        examples = Examples(x + task.x.max().astype(x.dtype) if inputs.as_ids else x, y)
+        loop = Loop(learner.for_rows(len(x)), examples)
+        return checks.starting_shapes(loop, Split.whole(np.uint32(0), examples))
+
+
+def candidates_for(task: Task, methods: Sequence[Method], options: Options) -> list[Candidate]:
+    """Their `options` have the budget settled: as many settings as the largest grid has."""
+    learners = [(method, _learner(method, task, options)) for method in methods]
+    require_takers(options.tune, learners)
+    candidates = [_candidate(method, task, options, learner) for method, learner in learners]
+    most = max(len(options.learning_rates or ()), _MOST_BUDGET)
+    budget = options.budget or min(most, max((c.space.size for c in candidates), default=1))
+    return [replace(c, options=replace(options, budget=budget)) for c in candidates]
+
+
+def _candidate(method: Method, task: Task, options: Options, learner: Learner) -> Candidate:
+    inputs, weights = _input_spec(method, learner.objective.model, task)
+    if weights > MOST_WEIGHTS:
+        raise InputError(
+            f"The model would have {weights:,} weights, and the limit is {MOST_WEIGHTS:,}. "
+            "Use narrower layers."
+        )
+    space = space_of(method, learner, options.tune, options.learning_rates)
+    # Padding would change a full batch, and a schedule or another optimizer may count its steps.
+    is_counted = (
+        learner.schedule or not learner.batch_size or {"batch_size", "schedule"} & {*space.axes}
+    )
+    if not is_counted and sharing.has_plain_optimizer(learner, space.axes):
+        is_plain = method.model is None and sharing.is_plain_layer(learner, space.axes)
+        inputs = task.padded(inputs, widens=is_plain)
+    candidate = Candidate(method, task, options, learner, inputs, weights, space)
+    if method.model is not None:
+        try:
+            candidate.state_shapes(learner)
+        except InputError as error:
+            raise InputError(f"The method {method.name} cannot run. {error}") from error
+    return candidate
+
+
+def _learner(method: Method, task: Task, options: Options) -> Learner:
+    if task.metric.needs_probabilities and not has_probabilities(method):
+        raise InputError(
+            f"{method.name} gives no probabilities, so it has no {task.metric.words}. Use logistic "
+            "or a network on cross-entropy, or rank by --metric roc-auc."
+        )
+    model = build(method.model, outputs_for(task.classes), options.hidden, options.activation)
+    kind: Any = "classification" if task.classes else "regression"
+    objective = Objective(model, loss_of(method, not task.classes), task=kind)
+    how = {f.name: getattr(options, f.name) for f in fields(Learner) if hasattr(options, f.name)}
+    if is_network(method.model, options.hidden):
+        how["epochs"] = options.network_epochs
+    if method.named_optimizer.full_batch:
+        epochs = max(how["epochs"], _LEAST_FULL_BATCH_EPOCHS)
+        how |= {"epochs": epochs, "batch_size": None, "schedule": None}
+    return Learner(objective, method.rule, method.named_optimizer.make, 1.0, **how).checked()
+
+
+def _input_specs(method: Method, task: Task) -> Iterator[InputSpec]:
+    """A user's model gets the examples in their own shape if it can take them so."""
+    flat, with_channel = (task.x.shape[1],), task.shape + (1,) * (len(task.shape) == 2)
+    if method.model is None:
+        yield InputSpec(flat)
+    elif isinstance(method.model, str):
+        if len(with_channel) != 3:
+            raise InputError(
+                f"The model {method.model} takes images, and these examples have the shape "
+                f"{task.shape}. Give it digits, an IDX folder, or arrays (rows, height, width)."
+            )
+        yield InputSpec(architecture(method.model).shape(with_channel))
+    else:
+        possible = dict.fromkeys([task.shape, with_channel, flat])
+        yield from map(InputSpec, possible)
+        if not is_sparse(task.x) and are_ids(task.x).all():
+            yield from (InputSpec(shape, as_ids=True) for shape in possible)
+
+
+def _start_and_score(model: Model, x: jax.Array) -> tuple[object, jax.Array]:
+    params = draw(model, np.uint32(0), x[0])  # type: ignore[arg-type]
+    return params, Objective(model).scores(params, x)
+
+
+def _input_spec(method: Method, model: Model, task: Task) -> tuple[InputSpec, int]:
+    """The first way in which the model gives one answer an example, and its number of weights."""
+    least, faults = outputs_for(task.classes), []
+    for inputs in _input_specs(method, task):
+        try:
+            params, scores = shapes(
+                _start_and_score, model, np.zeros((1, *inputs.shape), inputs.dtype)
+            )
+        except UNSUITED as error:
+            faults.append(f"it cannot take examples of shape {inputs.shape} ({error})")
+            continue
+        if scores.ndim == 2 and least <= scores.shape[1] <= (math.inf if task.classes else 1):
+            return inputs, sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(params))
+        faults.append(f"it gives scores of shape {scores.shape[1:]}, and these need ({least},)")
+    raise InputError(
+        f"The model of {method.name} does not suit the data: {faults[0]}. `data.load` shows which "
+        "columns are left out or encoded."
+    )

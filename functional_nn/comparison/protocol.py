@@ -1,0 +1,227 @@
+"""The protocol of a comparison, step by step as docs/statistics.md gives it.
+
+Each step asks the runner for the runs of all candidates at once, and reads their scores.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from ..parallel.program import Config, RunSpec
+from ..parallel.runner import Runner
+from .candidates import FEWEST_IN_RACE, Candidate
+from .scores import ScoredRun, setting_key
+from .search import RATE, choices_of, edge_of, preferences, typical
+
+Runs = dict[Candidate, list[ScoredRun]]
+# The configs to test, best first, by the fold and the number of its validation split.
+Choices = dict[tuple[int, int], list[Config]]
+
+# After each share of the epochs, the share of the field that goes on. Harsher races favour high
+# rates, and docs/studies.md has what this one loses.
+HEATS = {0.2: 0.5, 0.5: 0.25}
+_MOST_EXTENSIONS = 3
+_PILOT_FOLDS = 5  # These get a second seed, to show how much seeds matter.
+# Seeds are added until their noise is this share of the test rows' own, in variance.
+_TOLERATED_NOISE = 0.25
+_NEGLIGIBLE_NOISE = 0.005**2
+_MOST_TEST_RUNS, _SEED_LIMITS = 100, (4, 8)
+
+
+def evaluate(runner: Runner[ScoredRun], candidates: Sequence[Candidate]) -> Runs:
+    """All of each candidate's runs. The last is its final one, on all known rows."""
+    tuning = tune(runner, {c: c.configs for c in candidates if len(c.configs) > 1})
+    tuning = extend_rates(runner, tuning)
+    probes = probe(runner, tuning)
+    choices = {c: choose(c, tuning.get(c, [])) for c in candidates}
+    replaced = replace_diverged(runner, choices)
+    tests = add_seeds(runner, choices)
+    finals = keep(runner, tests)
+    stages = tuning, probes, replaced, tests, finals
+    return {c: [run for stage in stages for run in stage.get(c, [])] for c in candidates}
+
+
+def _train(runner: Runner[ScoredRun], specs: Mapping[Candidate, Sequence[RunSpec]]) -> Runs:
+    runs = iter(runner.run([spec for own in specs.values() for spec in own]))
+    return {candidate: list(islice(runs, len(own))) for candidate, own in specs.items()}
+
+
+def tune(runner: Runner[ScoredRun], configs: Mapping[Candidate, Sequence[Config]]) -> Runs:
+    """Train each config on each validation split. In a race, those that lag are stopped early."""
+    runs: dict[Candidate, dict[tuple[int, int, str], ScoredRun]] = {c: {} for c in configs}
+    entered = {c: c.tuning_specs(configs[c]) for c in configs}
+    for progress in (*HEATS, 1.0):
+        due = [c for c in configs if c.races or progress == 1]
+        specs = {c: [spec._replace(progress=progress) for spec in entered[c]] for c in due}
+        for c, heat in _train(runner, specs).items():
+            for run in heat:  # A run's last heat stands for it, with the time of them all.
+                before = runs[c].get(place := (run.split, run.seed, run.setting_key))
+                runs[c][place] = (
+                    replace(run, seconds=run.seconds + before.seconds) if before else run
+                )
+            if progress < 1:
+                count = max(FEWEST_IN_RACE, math.ceil(HEATS[progress] * len(configs[c])))
+                entered[c] = [
+                    c.spec("tuning", *split, config)
+                    for split, ranked in _rankings(c, heat).items()
+                    for config in ranked[:count]
+                ]
+    return {c: list(runs[c].values()) for c in configs}
+
+
+def _rankings(candidate: Candidate, runs: Sequence[ScoredRun]) -> Choices:
+    by_split = defaultdict(list)
+    for run in runs:
+        by_split[run.split, run.seed].append(run)
+    return {
+        split: [candidate.space.config_of(s) for s in preferences(own, candidate.task.metric)]
+        for split, own in by_split.items()
+    }
+
+
+def choose(candidate: Candidate, tuning: Sequence[ScoredRun]) -> Choices:
+    """A split on which everything diverged is left with the lowest rate."""
+    settings = {run.setting_key: run.setting for run in tuning}.values()
+    tried = [*candidate.configs, *map(candidate.space.config_of, settings)]
+    ranked, lowest = _rankings(candidate, tuning), min(tried, key=lambda config: config[RATE])
+    return {split: ranked.get(split) or [lowest] for split in candidate.validation_splits}
+
+
+def _usual(candidate: Candidate, tuning: Sequence[ScoredRun]) -> Config:
+    """What the splits typically choose."""
+    best = [candidate.space.described(ranked[0]) for ranked in choose(candidate, tuning).values()]
+    return candidate.space.config_of(typical(best))
+
+
+def extend_rates(runner: Runner[ScoredRun], tuning: Runs) -> Runs:
+    """Where the usual choice is the lowest or highest rate, try more on that side."""
+    growing = [c for c in tuning if c.space.is_open]
+    for _ in range(_MOST_EXTENSIONS):
+        usual = {c: _usual(c, tuning[c]) for c in growing}
+        edges = {c: edge_of(usual[c][RATE], (r.setting[RATE] for r in tuning[c])) for c in growing}
+        growing = [c for c in growing if edges[c]]
+        more = tune(runner, {c: c.space.beyond(usual[c], edges[c]) for c in growing})
+        tuning = tuning | {c: tuning[c] + more[c] for c in growing}
+    return tuning
+
+
+def probe(runner: Runner[ScoredRun], tuning: Runs) -> Runs:
+    """Try the usual choice with one setting changed, as a sample may try it at bad rates only."""
+    specs = {}
+    for c in (c for c in tuning if len(c.space.axes) > 1):
+        usual, tried = _usual(c, tuning[c]), {run.setting_key for run in tuning[c]}
+        others = {name: values for name, values in c.space.axes.items() if name != RATE}
+        configs = [{**usual, name: value} for name in others for value in others[name]]
+        specs[c] = c.tuning_specs(
+            [k for k in configs if setting_key(c.space.described(k)) not in tried]
+        )
+    found = _train(runner, specs)
+    return {c: [replace(run, stage="probe") for run in found[c]] for c in found}
+
+
+def _test(
+    runner: Runner[ScoredRun],
+    choices: Mapping[Candidate, Choices],
+    seeds: Mapping[Candidate, list[int]],
+) -> Runs:
+    """With so many `seeds` in each fold.
+
+    Where a fold has several validation splits, its seeds take turns at their choices, so that the
+    luck of tuning shows in the spread of the seeds.
+    """
+    specs = {
+        c: [
+            c.spec(
+                "test", fold, seed, choices[c][fold, seed % len(c.task.folds[fold].validation)][0]
+            )
+            for fold, count in enumerate(seeds[c])
+            for seed in range(count)
+        ]
+        for c in seeds
+    }
+    return _train(runner, specs)
+
+
+def _in_every_fold(candidate: Candidate, seeds: int) -> list[int]:
+    return [max(1, seeds)] * len(candidate.task.folds)
+
+
+def replace_diverged(runner: Runner[ScoredRun], choices: Mapping[Candidate, Choices]) -> Runs:
+    """A choice that diverges on all of its fold's rows is removed, and the next best moves up.
+
+    Divergence shows in the weights and the answers, so the test rows' targets have no say.
+    """
+    replaced: Runs = {c: [] for c in choices}
+    while True:
+        tests = _test(runner, choices, {c: _in_every_fold(c, c.seeds) for c in choices})
+        diverged = [(c, run) for c in tests for run in tests[c] if run.diverged]
+        failed = [(c, run) for c, run in diverged if choices[c].get((run.split, run.seed), [])[1:]]
+        if not failed:
+            return replaced
+        for c, run in failed:
+            del choices[c][run.split, run.seed][0]
+            replaced[c].append(replace(run, stage="replaced", arrays={}))
+
+
+def add_seeds(runner: Runner[ScoredRun], choices: Mapping[Candidate, Choices]) -> Runs:
+    """The test runs, with as many seeds as were asked for or as each one's noise calls for."""
+    tests = _test(runner, choices, {c: _in_every_fold(c, c.seeds) for c in choices})
+    # The spread between folds holds that between seeds, so if it is small there is no question.
+    unsure = [c for c in choices if not c.seeds and _seeds_needed(c, [tests[c]]) > 1]
+    pilots = {c: [1 + (fold < _PILOT_FOLDS) for fold in range(len(c.task.folds))] for c in unsure}
+    tests |= _test(runner, choices, pilots)
+    needed = {
+        c: _seeds_needed(c, [[r for r in tests[c] if r.split == k] for k in range(_PILOT_FOLDS)])
+        for c in unsure
+    }
+    return tests | _test(
+        runner, choices, {c: _in_every_fold(c, n) for c, n in needed.items() if n > 1}
+    )
+
+
+def _seeds_needed(candidate: Candidate, samples: Sequence[Sequence[ScoredRun]]) -> int:
+    """How many would make the variance within these samples of runs tolerable."""
+    key = candidate.task.metric.key
+    scores = [[s for run in runs if (s := run.scores[key]) is not None] for runs in samples]
+    noise = [np.var(sample, ddof=1) for sample in scores if len(sample) > 1]
+    row_noise = np.median([run.row_error for runs in samples for run in runs]) ** 2
+    tolerated = max(_TOLERATED_NOISE * float(row_noise), _NEGLIGIBLE_NOISE)
+    most = int(np.clip(_MOST_TEST_RUNS // len(candidate.task.folds), *_SEED_LIMITS))
+    return min(most, math.ceil(sum(noise) / max(1, len(noise)) / tolerated))
+
+
+def keep(runner: Runner[ScoredRun], tests: Runs) -> Runs:
+    """Train on all known rows at the usual choice, or if that diverges at another seed or rate."""
+    attempts, finals = {c: _final_specs(c, tests[c]) for c in tests}, Runs()
+    while attempts:
+        finals |= _train(runner, {c: specs[:1] for c, specs in attempts.items()})
+        attempts = {
+            c: specs[1:] for c, specs in attempts.items() if specs[1:] and finals[c][0].diverged
+        }
+    return {c: [replace(finals[c][0], stage="final")] for c in finals}
+
+
+def _final_specs(candidate: Candidate, tests: Sequence[ScoredRun]) -> list[RunSpec]:
+    sound, usual = [run for run in tests if not run.diverged], typical(choices_of(tests))
+    if candidate.task.tests_whole_runs:
+        first = next((run for run in sound if run.setting == usual), (sound or tests)[0])
+        attempts = [(first.setting, first.seed)]
+    else:
+        slowest = min(choices_of(tests), key=lambda setting: setting[RATE])
+        attempts = [(usual, 0), (usual, 1), (slowest, 2)][: None if sound else 1]
+    return [candidate.spec("final", 0, seed, candidate.space.config_of(s)) for s, seed in attempts]
+
+
+def expected_work(candidate: Candidate) -> float:
+    """In weights times rows trained on, without wider grids or more seeds."""
+    ends, field = [0, *HEATS, 1], [1, *HEATS.values()]
+    raced = float(np.diff(ends) @ field) if candidate.races else 1
+    tuning = (
+        len(candidate.validation_splits) * len(candidate.configs) * (len(candidate.configs) > 1)
+    )
+    tests = sum(_in_every_fold(candidate, candidate.seeds)) + (not candidate.task.tests_whole_runs)
+    return candidate.work * (0.8 * raced * tuning + tests)

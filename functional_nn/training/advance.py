@@ -1,0 +1,83 @@
+"""`advance` takes some steps. It is the only loop that is compiled for each rule."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from ..rules.rule import Info
+from ..sparse.filled import take
+from ..sparse.tracing import sparsely
+from .batches import Batches, Segments
+from .learner import Learner, Readout
+from .state import State
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Keep:
+    """What to keep of each segment. What is not kept is not computed."""
+
+    counts: bool = True
+    readouts: bool = False
+    states: bool = False
+
+
+class Kept(NamedTuple):
+    """Each leaf has a row for each segment."""
+
+    counts: Info  # The rule's counts and the loss, summed over the segment's rows.
+    rows_seen: Any = None
+    state: Any = None
+    readout: Any = None
+    cause: Any = None  # Where a batch is one row, the last one if the weights moved; else -1.
+
+
+def advance(
+    learner: Learner, state: State, batches: Batches, keep: Keep = Keep()
+) -> tuple[tuple[State, Readout], Kept]:
+    """The state after these batches, with its weights to predict with. It is pure."""
+    learner, split = learner.ending_at(batches.final_step), batches.split
+    examples, (_, steps, size) = split.prepared(batches.examples), batches.rows.shape
+    # A loop of unknown length has no gradient, so one of fixed length skips its empty batches.
+    skips = batches.segments.last is None and examples.weight is not None
+
+    @jax.jit  # It is traced once, for the shapes of its counts and for the loop.
+    def step(state: State, rows: Array) -> tuple[State, Info]:
+        if size == 1 and not skips:  # Such a batch is never padding, and each operation counts.
+            batch = split.batch(examples, rows, jnp.ones(1, bool))
+        else:
+            batch = split.batch(examples, jnp.maximum(rows, 0), rows >= 0)
+        state, counts = sparsely(learner.step_unless_empty if skips else learner.step, state, batch)
+        if "loss" in counts:
+            counts["loss"] *= batch.rows
+        return state, counts if keep.counts else {}
+
+    def train_segment(state: State, item: tuple[Array, Segments]) -> tuple[State, Kept]:
+        (rows, segment), before = item, state.params
+        first, last = (0, steps) if segment.last is None else (segment.first, segment.last)
+
+        def add_step(number: Array, carry: tuple[State, Info]) -> tuple[State, Info]:
+            state, counts = step(carry[0], take(rows, number))
+            return state, optax.tree.add(carry[1], counts)
+
+        zeros = optax.tree.zeros_like(step.eval_shape(state, rows[0])[1])
+        state, counts = jax.lax.fori_loop(first, last, add_step, (state, zeros))
+        state, kept = replace(state, epoch=state.epoch + segment.ends_epoch), Kept(counts)
+        if "loss" in counts:
+            numbers = jnp.arange(steps)[:, None]
+            is_seen = (rows >= 0) & (first <= numbers) & (numbers < last)
+            kept = kept._replace(rows_seen=is_seen.sum(dtype=counts["loss"].dtype))
+        if keep.readouts:
+            kept = kept._replace(readout=learner.readout(state))
+        if keep.readouts and size == 1:
+            differs = jax.tree.map(lambda a, b: jnp.any(abs(a - b) > 0), before, state.params)
+            has_moved = jnp.stack(jax.tree.leaves(differs)).any()
+            kept = kept._replace(cause=jnp.where(has_moved, rows[last - 1, 0], -1))
+        return state, kept._replace(state=state if keep.states else None)
+
+    state, kept = jax.lax.scan(train_segment, state, (batches.rows, batches.segments))
+    return (state, learner.readout(state)), kept

@@ -1,0 +1,116 @@
+"""Measuring a run after each epoch: its scores on held-out rows, and what an observer sees."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import chex
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from ..losses import is_labels
+from ..models import Params
+from ..models.model import per_row
+from ..objective import Batch, Objective, decide
+from ..precision import full_precision
+from ..rules.rule import Info, Rule, as_rule
+from ..sparse.filled import take
+from ..sparse.rows import rows_at_once
+from ..sparse.tracing import sparsely
+from .advance import Keep
+from .batches import Examples, Split, map_where
+from .learner import Learner, Readout
+from .randomness import Stream
+from .state import State
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What `observe` is shown after each epoch."""
+
+    params: Params  # The weights to predict with.
+    state: State
+    objective: Objective
+    rule: Rule
+    batch: Batch  # One batch of training rows, the same at every epoch.
+    key: Array  # From a stream of its own, so that observing never changes a run.
+
+
+Observer = Callable[[Snapshot], Any]
+
+
+def observe(
+    how: tuple[Learner, Observer], states: State, examples: Examples, split: Split, is_due: Array
+) -> dict[str, Any]:
+    """What the observer makes of each of these stacked states that is due."""
+    learner, observer = how
+
+    def look(state: State, batch: Batch) -> dict[str, Any]:
+        key, rule = Stream.OBSERVER.key(state.seed, state.step), as_rule(learner.rule)
+        params = learner.readout(state).params
+        seen = observer(Snapshot(params, state, learner.objective, rule, batch, key))
+        return seen if isinstance(seen, dict) else {"observed": seen}
+
+    with full_precision():
+        batch = split.sample(examples, learner.batch_size)
+        return map_where(is_due, lambda state: sparsely(look, state, batch), states)
+
+
+def evaluate(
+    learner: Learner, readouts: Readout, examples: Examples, split: Split, is_due: Array, keep: Keep
+) -> tuple[Any, Info]:
+    """Sums over the held-out rows, for each of these stacked readouts that is due.
+
+    The device only sums, and `metrics` divides, since each further operation is a kernel to
+    compile. Where counts are not kept, losses may differ between runs and cannot be compared. The
+    last readout's scores then come too, and real targets get their squared error.
+    """
+    subset, examples = split.held_out, split.prepared(examples)
+    assert subset is not None
+
+    def sums_of(scores: Array, batch: Batch, is_real: Array) -> Info:
+        share, sums = batch.weight / subset.count, {}
+        if keep.counts:
+            sums["validation_loss"] = share @ learner.objective.losses(scores, batch.y)
+        elif not is_labels(batch.y):
+            sums["validation_squared_error"] = share @ jnp.square(scores - batch.y).sum(axis=-1)
+        if is_labels(batch.y):
+            chex.assert_shape(batch.y, scores.shape[:-1])
+            is_right = jnp.isfinite(scores).all(axis=-1) & (decide(scores) == batch.y)
+            labels = jnp.where(per_row(is_real, batch.y), batch.y, -1).reshape(-1)
+            members = jax.nn.one_hot(labels, max(2, scores.shape[-1]))
+            counted = jnp.stack([is_right.reshape(-1), labels >= 0]).astype(members.dtype)
+            sums["by_class"] = counted @ members
+        return sums
+
+    @jax.jit  # It is traced once, for its shapes and for the loop.
+    def score(readout: Readout) -> tuple[Any, Info]:
+        def of_block(positions: Array, is_real: Array) -> tuple[Any, Info]:
+            batch = split.batch(examples, take(subset.rows, positions), is_real)
+            scores = sparsely(learner.scores, readout, batch.x)
+            return None if keep.counts else scores, sums_of(scores, batch, is_real)
+
+        scores, sums = subset.map_blocks(of_block, rows_at_once(examples.x))
+        scores = None if scores is None else jax.lax.collapse(scores, 0, 2)
+        return scores, {name: sums[name].sum(axis=0) for name in sums}
+
+    def score_if_due(scores: Any, item: tuple[Array, Readout]) -> tuple[Any, Info]:
+        return jax.lax.cond(item[0], score, lambda _: (scores, no_sums), item[1])
+
+    with full_precision():
+        one = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), readouts)
+        no_scores, no_sums = optax.tree.zeros_like(score.eval_shape(one))
+        return jax.lax.scan(score_if_due, no_scores, (is_due, readouts))
+
+
+def metrics(sums: dict[str, Any]) -> dict[str, Any]:
+    """The history's entries, from the sums of `evaluate` in NumPy or JAX."""
+    found = {name: values for name, values in sums.items() if name != "by_class"}
+    if "by_class" in sums:
+        hits, sizes = (sums["by_class"][..., row, :].astype(float) for row in (0, 1))
+        recalls, classes = hits / (sizes + (sizes == 0)), (sizes > 0).sum(-1)
+        found["validation_accuracy"] = hits.sum(-1) / sizes.sum(-1).clip(1e-30)
+        found["validation_balanced_accuracy"] = recalls.sum(-1) / classes.clip(1)
+    return found
