@@ -19,6 +19,7 @@ from .parallel.sweeping import sweep as sweep
 from .trained.opening import load as load
 from .training.fitting import fit as fit
 from .training.schedules import cosine as cosine
+from .training.step import predict as predict
 from .training.step import start as start
 from .training.step import step as step
 from .workflows.benchmarking import benchmark as benchmark

@@ -97,7 +97,7 @@ class Objective:
         model: anything with `init` and `apply`, such as `mlp(8, 3)`.
         loss: a function of one example's scores and target.
         task: whether `predict` gives classes ("classification") or values ("regression").
-            Without it, the targets that were last trained on decide: integers are classes.
+            Without it, the losses for amounts give values. A run goes by its targets.
         ignore: a negative target, such as -1, that marks the steps of a sequence that have none.
             They add nothing to the loss or the accuracy.
         mode: set by `in_training`, for the rules.
@@ -123,15 +123,14 @@ class Objective:
             raise InputError(f"ignore must be a negative whole number, not {self.ignore!r}.")
 
     def for_targets(self, y: Any) -> Self:
-        """A copy whose task suits `y`, unless one was declared.
-
-        Squared error serves the delta rule and regression alike, and weights do not say which.
-        So this objective notes the task too, for `predict` alone; training never reads the note.
-        """
+        """A copy whose task suits `y`, unless one was declared."""
         is_classes = y is not None and (is_labels(y) or self.loss in FOR_CLASSES)
-        task = self.task or ("classification" if is_classes else "regression")
-        vars(self)["_last_task"] = task
-        return replace(self, task=task)
+        return replace(self, task=self.task or ("classification" if is_classes else "regression"))
+
+    @property
+    def predicted_task(self) -> Task:
+        """Weights do not say what they were trained on, so without a task the loss decides."""
+        return self.task or ("regression" if self.loss in FOR_VALUES else "classification")
 
     def in_training(self, key: Array, weight: Array) -> Self:
         """A copy that scores with dropout and batch statistics. Each call drops the same units."""
@@ -155,8 +154,7 @@ class Objective:
 
     def predict(self, params: Params, x: ArrayLike) -> Array:
         """Each row's class, or its value in a regression. A row with a NaN gets -1, or NaN."""
-        by_loss = "regression" if self.loss in FOR_VALUES else "classification"
-        task = self.task or vars(self).get("_last_task", by_loss)
+        task = self.predicted_task
         return by_rows(lambda rows: answers(task, self.scores(params, rows), jnp.asarray(rows)), x)
 
     def losses(self, scores: Array, y: Array | None) -> Array:

@@ -1,6 +1,7 @@
 """The float type of training, and the precision of its matrix products."""
 
 from contextlib import AbstractContextManager
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,6 +10,23 @@ import numpy as np
 def float_type() -> np.dtype:
     """float32, or float64 under JAX's x64 switch."""
     return jax.dtypes.canonicalize_dtype(float)
+
+
+def is_narrow(array: Any) -> bool:
+    """Whether it has 16-bit floats, which a user chooses on purpose."""
+    return getattr(array, "dtype", None) in (jax.dtypes.bfloat16, np.float16)
+
+
+def widened(tree: Any) -> Any:
+    """So that a small update survives until the rule has seen it."""
+    return jax.tree.map(lambda leaf: leaf.astype(float_type()) if is_narrow(leaf) else leaf, tree)
+
+
+def narrowed(tree: Any, like: Any) -> Any:
+    """With 16-bit floats where `like` has them."""
+    if not any(map(is_narrow, jax.tree.leaves(like))):
+        return tree
+    return jax.tree.map(lambda a, old: a.astype(old.dtype) if is_narrow(old) else a, tree, like)
 
 
 def full_precision() -> AbstractContextManager[None]:

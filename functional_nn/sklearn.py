@@ -26,7 +26,7 @@ from .comparison.splitters import Shuffled
 from .comparison.strategies import labels_of
 from .comparison.task import Task
 from .comparison.tuning import penalties_of
-from .data.dependence import copies
+from .data.copying import copies, row_keys
 from .errors import InputError
 from .objective import decide
 from .parallel.runner import Runner
@@ -36,6 +36,7 @@ from .trained.network import probabilities
 __all__ = ["RuleClassifier", "RuleRegressor"]
 
 _FLOATS_WITH_GAPS = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "accept_sparse": "csr"}
+_MOST_REPEATS = 5  # Of the mean row. Larger weights would multiply the time.
 # The options of `compare` that estimators have too, with their defaults.
 _OPTIONS = {
     name: None if declared.limits else getattr(Options, name)
@@ -64,9 +65,33 @@ def _constructor(**own: Any) -> Callable[..., None]:
     return __init__
 
 
+def _weighted_rows(x: Matrix, y: np.ndarray, given: Any) -> tuple[Matrix, np.ndarray, Any]:
+    """The rows to train on, and their weights unless those are equal.
+
+    scikit-learn asks that whole weights give the very model that repeated rows would, in any
+    order. So small ones repeat their rows, and the rows' content decides their order.
+    """
+    weight = np.asarray(1 if given is None else given, float)
+    weight = np.full(len(y), weight) if weight.ndim == 0 else weight
+    if weight.shape != y.shape or not np.all((weight >= 0) & (weight < np.inf)) or not weight.any():
+        raise InputError(
+            "sample_weight needs one weight for each row, none negative, not all zero."
+        )
+    is_repeated = not np.any(weight % 1) and weight.sum() <= _MOST_REPEATS * len(y)
+    rows = (
+        np.repeat(np.arange(len(y)), weight.astype(int)) if is_repeated else np.flatnonzero(weight)
+    )
+    x = as_csr(x) if is_sparse(x) else x
+    rows = rows[np.argsort(row_keys(x[rows], y[rows]), kind="stable")]
+    x = x[rows]
+    x = x.toarray() if is_sparse(x) and is_mostly_filled(x) else x
+    return x, y[rows], None if is_repeated else weight[rows] / weight[rows].mean()
+
+
 class _RuleEstimator(BaseEstimator):
     rule: Any
     hidden: Any
+    epochs: int | None
     optimizer: Any
     learning_rate: float | None
     random_state: Any
@@ -85,9 +110,7 @@ class _RuleEstimator(BaseEstimator):
         hidden = () if self.hidden is None else listed(self.hidden)
         return methods_of([self.rule], optimizers, None, hidden)[0]
 
-    def _train(self, x: Matrix, y: np.ndarray, classes: int, metric: str) -> Task:
-        if is_sparse(x) and is_mostly_filled(x := as_csr(x)):
-            x = x.toarray()
+    def _train(self, x: Matrix, y: np.ndarray, weight: Any, labels: Any, metric: Any) -> Task:
         options = Options.checked(
             **{name: getattr(self, name) for name in _OPTIONS},
             metric=metric,
@@ -98,15 +121,17 @@ class _RuleEstimator(BaseEstimator):
         )
         options = options.for_table(len(y), len(y), is_network=bool(options.hidden))
         rows, copied = np.arange(len(y)), copies(x, y)
-        splitter = Shuffled(labels_of(y, not classes), rows if copied is None else copied)
+        splitter = Shuffled(labels_of(y, not len(labels)), rows if copied is None else copied)
         # Nothing is left to test on, so the run that is kept is "tested" on a row that it knows.
         fold = splitter.fold(rows, rows[:1], np.random.default_rng(options.seed))
         task = Task(
-            *(x, y, classes, metric_for(options.metric, not classes), [fold]),
+            *(x, y, len(labels), metric_for(options.metric, y, labels), [fold]),
             known=rows,
             numeric=filled_columns(x) if is_sparse(x) else np.ones(x.shape[1], bool),
             shape=x.shape[1:],
             seed=options.seed,
+            standardise=options.standardise,
+            weight=weight,
         )
         method, scorer = self._method(), Scorer(task, rows)
         if is_exact(method):
@@ -115,7 +140,8 @@ class _RuleEstimator(BaseEstimator):
             return task
         candidate = replace(candidates_for(task, [method], options)[0], frames=2)
         runner = Runner(scorer.summarise, scores_only=True, checkpoints=Checkpoints())
-        final = protocol.evaluate(runner, [candidate])[candidate][-1]
+        extends_epochs = self.epochs is None and self.learning_rate is None
+        ((candidate, (*_, final)),) = protocol.evaluate(runner, [candidate], extends_epochs).items()
         if final.diverged:
             raise InputError(f"{method.name} diverged. Give it a smaller learning_rate.")
         self.network_, self.learning_rate_ = network_of(final, candidate)[0], final.setting[RATE]
@@ -138,7 +164,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
         {options}
         optimizer: a name, or a function of the rate; by default SGD, or Adam for networks.
         learning_rate: skips tuning.
-        metric: that chooses the rate: "accuracy", "balanced", "log-loss" or "roc-auc".
+        metric: that chooses the rate: "accuracy", "balanced", "log-loss", "roc-auc" or a function.
         random_state: decides the starting weights and the order of rows.
 
     Attributes:
@@ -155,13 +181,14 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
     __init__ = _constructor(metric="accuracy")
     metric: Any
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         x, y = validate_data(self, X, y, **_FLOATS_WITH_GAPS)
         check_classification_targets(y)
+        x, y, weight = _weighted_rows(x, y, sample_weight)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("y has one class only, and a classifier needs at least two.")
-        self._train(x, labels, len(self.classes_), self.metric)
+        self._train(x, labels, weight, self.classes_, self.metric)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -198,9 +225,10 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
 
     __init__ = _constructor()
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         x, y = validate_data(self, X, y, y_numeric=True, **_FLOATS_WITH_GAPS)
-        self.target_scaling_ = self._train(x, y.astype(float), 0, "r2").targets.whole
+        rows = _weighted_rows(x, y.astype(float), sample_weight)
+        self.target_scaling_ = self._train(*rows, (), "r2").targets.whole
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -134,3 +134,12 @@ def test_under_dropout_backprop_is_still_the_gradient():
     objective, _, batch = problem(fnn.Sequential(layers))
     history = fnn.fit(objective, batch[:2], epochs=1, observe=diagnostics.everything).history
     np.testing.assert_allclose(history["angle"], [[0, 0]], atol=1e-3)
+
+
+def test_a_run_can_be_drawn_as_it_is():
+    network, data = fnn.Objective(fnn.mlp(4, 1)), ([[-1.0], [1.0]], [0, 1])
+    how = {"rule": fnn.rules.FeedbackAlignment(), "observe": fnn.diagnostics.alignment}
+    run = fnn.fit(network, data, epochs=3, **how)
+    for source in (run, {"aligned": run}):
+        ax = fnn.plots.layer_diagnostics(source, figure=fnn.plots.style.figure())
+        np.testing.assert_allclose(ax.lines[0].get_ydata(), run.history["angle"][:, 0])

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_circles
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
@@ -52,3 +53,21 @@ def test_an_estimator_predicts_with_what_was_tuned():
     x, y = make_circles(120, noise=0.05, factor=0.4, random_state=0)
     tune = {"model": [mlp(8, 1, activation=jax.nn.relu)], "learning_rate": [0.03]}
     assert RuleClassifier(Method("m", model=mlp(8, 1), tune=tune)).fit(x, y).score(x, y) > 0.95
+
+
+@pytest.mark.parametrize("scale", [1, 0.37])
+def test_weighted_rows_give_the_weighted_line(scale):
+    random = np.random.default_rng(0)
+    x, counts = random.normal(size=(400, 1)), 1 + 3 * (np.arange(400) % 2)
+    y = np.where(counts > 1, 2, -2) * x[:, 0]
+    wanted = LinearRegression().fit(x, y, counts).predict([[1.0]])
+    unpenalised = Method("plane", rule="exact", tune={"penalty": [1e-6]})
+    for rule, tolerance in ((unpenalised, 1e-4), ("delta", 0.15)):
+        found = RuleRegressor(rule).fit(x, y, sample_weight=scale * counts).predict([[1.0]])
+        assert found == pytest.approx(wanted, abs=tolerance)
+
+
+def test_a_heavy_class_wins_where_the_features_say_nothing():
+    x, y = np.random.default_rng(0).normal(size=(300, 1)), np.arange(300) % 3 == 0
+    found = RuleClassifier().fit(x, y, sample_weight=np.where(y, 9.5, 1))
+    assert found.predict_proba(x)[:, 1].mean() == pytest.approx(9.5 / 11.5, abs=0.05)

@@ -67,6 +67,7 @@ class Candidate:
     weights: int
     space: Space
     frames: int = MOST_FRAMES  # Of its final run.
+    epochs_factor: int = 1  # By which its default epochs have been extended.
 
     @property
     def seeds(self) -> int:
@@ -91,6 +92,10 @@ class Candidate:
         """Each fold's number, with that of each of its validation splits that a seed will use."""
         counts = (min(len(fold.validation), max(1, self.seeds)) for fold in self.task.folds)
         return [(fold, number) for fold, count in enumerate(counts) for number in range(count)]
+
+    def with_epochs_times(self, factor: int) -> "Candidate":
+        learner = replace(self.learner, epochs=factor * self.learner.epochs)
+        return replace(self, learner=learner, epochs_factor=factor * self.epochs_factor)
 
     def values_of(self, name: str) -> list[Any]:
         """Of a field of the learner, over the grid."""
@@ -164,13 +169,15 @@ def _candidate(method: Method, task: Task, options: Options, learner: Learner) -
             "Use narrower layers."
         )
     space = space_of(method, learner, options.tune, options.learning_rates)
+    is_augmented = learner.augment is not None or "augment" in space.axes
     # Padding would change a full batch, and a schedule or another optimizer may count its steps.
     is_counted = (
         learner.schedule or not learner.batch_size or {"batch_size", "schedule"} & {*space.axes}
     )
     if not is_counted and sharing.has_plain_optimizer(learner, space.axes):
         is_plain = method.model is None and sharing.is_plain_layer(learner, space.axes)
-        inputs = task.padded(inputs, widens=is_plain)
+        inputs = task.padded(inputs, widens=is_plain and not is_augmented)
+    inputs = inputs._replace(is_augmented=is_augmented)
     candidate = Candidate(method, task, options, learner, inputs, weights, space)
     if method.model is not None:
         try:
@@ -190,6 +197,7 @@ def _learner(method: Method, task: Task, options: Options) -> Learner:
     kind: Any = "classification" if task.classes else "regression"
     objective = Objective(model, loss_of(method, not task.classes), task=kind)
     how = {f.name: getattr(options, f.name) for f in fields(Learner) if hasattr(options, f.name)}
+    how["augment"] = options.augment if method.augment is None else method.augment
     if is_network(method.model, options.hidden):
         how["epochs"] = options.network_epochs
     if method.named_optimizer.full_batch:

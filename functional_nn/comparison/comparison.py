@@ -116,7 +116,8 @@ class Comparison:
             entries = [self._solved, *(entry for entry in self.entries if entry.name in rules)]
             scores = {entry.name: samples(entry, metric, sampling) for entry in entries}
             pairs = tuple(sampling.pairs(scores, metric, [(name, rule) for rule in rules]))
-        gaps = {p.b: metric.sign * p.difference for p in pairs if p.a == name and p.distinct}
+        clear = [pair for pair in pairs if pair.a == name and pair.distinct]
+        gaps = {pair.b: metric.sign * pair.difference / metric.unit for pair in clear}
         return {
             rule: (gap, shortfall(rules[rule], self.exact, gap, metric, self.settings.batch_size))
             for rule in rules

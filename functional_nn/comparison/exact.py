@@ -14,7 +14,6 @@ from ..models import linear
 from ..sparse.matrices import Matrix, as_csr
 from ..trained.network import Network
 from ..training.frames import Trajectory
-from .metrics import LOG_LOSS
 from .scores import ScoredRun
 from .scoring import Scorer
 from .search import PENALTY, TIE, choices_of, typical
@@ -78,7 +77,7 @@ def _tune(task: Task, scorer: Scorer, fold: int, penalties: Sequence[float]) -> 
             time.perf_counter() - began,
         )
         merit = task.metric.sign * (scores.scores[task.metric.key] or 0)
-        loss = LOG_LOSS.row_values(answers, task.y[held_out]).mean() if task.classes else 1 - merit
+        loss = scorer.loss(answers, fold, number)
         record = ScoredRun("tuning", fold, number, {PENALTY: penalty}, False, seconds, *scores)
         yield _Trial(record, merit, loss, plane)
         if loss > _OVERFITS * least and merit <= best:
@@ -98,7 +97,8 @@ def _problem(task: Task, rows: np.ndarray, inputs: Scaling, targets: Scaling) ->
         from scipy.sparse import csr_array
 
         x = as_csr(csr_array(x))
-    weight = task.class_weights(rows)[y] if task.metric.balances_training else np.ones(len(y))
+    weight = task.weights_of(rows)
+    weight = weight * task.class_weights(rows)[y] if task.metric.balances_training else weight
     y = targets.apply(y[:, None])[:, 0] if not task.classes else y
     return PlaneProblem(x, y, task.classes, weight)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..data import Dataset
-from ..errors import InputError, in_words
+from ..errors import InputError
 from ..parallel import devices
 from ..parallel.planning import digests_of
 from ..parallel.program import Digests
@@ -18,14 +18,15 @@ from ..parallel.threads import pool
 from ..storage import provenance
 from ..trained.network import outputs_for
 from . import exact, finals, protocol, remarks
-from .architectures import is_network, models_in_words
+from .architectures import is_network
 from .candidates import MOST_WEIGHTS, Candidate, candidates_for
 from .catalogue import EXACT
 from .checkpoints import Checkpoints
 from .comparison import Comparison
+from .description import notices_about, protocol_in_words
 from .listing import is_built_in, is_exact, methods_for
 from .method import Method
-from .metrics import BALANCED, metric_for
+from .metrics import BALANCED, UsersMetric, metric_for
 from .options import Options
 from .result import Basis
 from .scores import MethodRuns, ScoredRun
@@ -49,7 +50,9 @@ class Experiment:
     def __init__(self, data: Dataset, asked: Options) -> None:
         known = np.arange(len(data.y) - data.test_rows)
         self._is_balanced = not asked.metric and remarks.rare_class(data) is not None
-        metric = BALANCED if self._is_balanced else metric_for(asked.metric, not data.classes)
+        metric = (
+            BALANCED if self._is_balanced else metric_for(asked.metric, data.y[known], data.classes)
+        )
         self._methods = {method.name: method for method in methods_for(asked, metric)}
         self._data, self._is_saved, self._checkpoints = data, False, Checkpoints()
         self._splits = splits = splits_for(data, choose_strategy(data, asked.split or None), asked)
@@ -59,8 +62,10 @@ class Experiment:
             numeric=data.encoding.numeric,
             shape=data.shape,
             seed=asked.seed,
+            standardise=asked.standardise,
         )
         self._require_two_classes()
+        self._extends_epochs = not asked.epochs
         planes, rules = self._planes(), [m for m in self._methods.values() if not is_exact(m)]
         self._penalties = {plane.name: penalties_of(plane, asked.tune) for plane in planes}
         trained_on = max(len(fold.training) for fold in splits.folds)
@@ -101,12 +106,14 @@ class Experiment:
             )
 
     @cached_property
-    def protocol(self) -> dict[str, Any]:
+    def shared_terms(self) -> dict[str, Any]:
         """What all results of one folder share."""
-        settings = self.options.protocol
+        settings = self.options.shared_terms
         splits = [split for fold in self._splits.folds for split in fold.splits]
         folds = provenance.digest(*(rows for split in splits for rows in split))
         arithmetic = {name: devices.described()[name] for name in ("dtype", "precision")}
+        if isinstance(self._task.metric, UsersMetric):
+            settings["the metric's values"] = [f"{value:.9g}" for value in self._task.metric.probe]
         if self.options.split == "forward" and not self._task.classes:
             settings["deviation within a stretch"] = float(f"{self._scorer.deviation:.6g}")
         return {"data": self._data.digest(), **settings, "rows of each fold": folds, **arithmetic}
@@ -122,11 +129,11 @@ class Experiment:
         """Equal for the same run."""
         tuned = [list(map(c.space.described, c.configs)) for c in self.candidates]
         methods = self.digests, tuned, self._penalties
-        return provenance.digest(self.protocol, self.options.to_json(), *methods)
+        return provenance.digest(self.shared_terms, self.options.to_json(), *methods)
 
     def earlier_entries(self, earlier: Comparison | None) -> list[MethodRuns]:
         """The methods of an earlier comparison under this protocol, by the names they now have."""
-        if earlier is None or earlier.identity != provenance.digest(self.protocol):
+        if earlier is None or earlier.identity != provenance.digest(self.shared_terms):
             return []
         methods, found = self._methods, []
         listed = {(m.rule_name, m.named_optimizer.name): name for name, m in methods.items()}
@@ -151,7 +158,7 @@ class Experiment:
 
     def save_in(self, stem: Path | None) -> None:
         """Go on from the runs in the files that start so. Only the first process has them."""
-        shared = self.protocol, provenance.versions(), provenance.source_digest()
+        shared = self.shared_terms, provenance.versions(), provenance.source_digest()
         for name, digests in self.digests.items():
             own = digests, devices.described()["kind"], self._penalties.get(name)
             path = stem and stem.with_name(f"{stem.name}-{provenance.digest(*shared, *own)[:24]}")
@@ -166,24 +173,33 @@ class Experiment:
             self._checkpoints.save({(name, str(number)): run for number, run in enumerate(saved)})
         return saved
 
-    def _train(self, progress: Progress) -> tuple[dict[str, list[ScoredRun]], Mapping[str, float]]:
-        """Each method's runs, and the seconds that it took to compile."""
+    def _train(
+        self, progress: Progress
+    ) -> tuple[dict[str, list[ScoredRun]], protocol.Runs, Mapping[str, float]]:
+        """The runs of the planes and of the candidates, and each method's seconds of compiling."""
         shares = _Shares(progress, sum(map(protocol.expected_work, self.candidates)))
         runner = Runner(self._scorer.summarise, True, self._checkpoints, shares.of_work)
         with pool(1) as submit:  # Planes are solved while the rules compile.
             solving = {name: submit(self._solve, name) for name in self._penalties}
-            trained = protocol.evaluate(runner, self.candidates)
+            trained = protocol.evaluate(runner, self.candidates, self._extends_epochs)
             runs = {name: future.result() for name, future in solving.items()}
         progress("summarising", shares.left)
-        return runs | {c.method.name: own for c, own in trained.items()}, runner.compile_seconds()
+        return runs, trained, runner.compile_seconds()
 
     def run(
         self, progress: Progress, origin: dict[str, Any], earlier: Sequence[MethodRuns] = ()
     ) -> Comparison:
         """`origin` is the record of its command. `earlier` methods that are not listed stay."""
-        (records, seconds), data = self._train(progress), self._data
+        (solved, trained, seconds), data = self._train(progress), self._data
+        candidates = {candidate.method.name: candidate for candidate in trained}
+        records = solved | {name: trained[candidates[name]] for name in candidates}
+        factor = max((candidate.epochs_factor for candidate in trained), default=1)
+        lengths = {
+            name: factor * getattr(self.options, name) for name in ("epochs", "network_epochs")
+        }
+        used = Options(**self.options.to_json() | lengths)
         entries = {
-            name: self._entry(method, records[name], seconds.get(name, 0.0))
+            name: self._entry(method, records[name], seconds.get(name, 0.0), factor)
             for name, method in self._methods.items()
         }
         if unlisted := [entry for entry in earlier if entry.name not in entries]:
@@ -195,26 +211,29 @@ class Experiment:
         scored = Comparison(
             entries=tuple(entries.values()),
             basis=self._basis(),
-            settings=Options(**self.options.to_json()),
+            settings=used,
             summary=data.summary(),
-            protocol=self._in_words(list(entries.values())),
-            notices=self._notices(unlisted),
+            protocol=protocol_in_words(
+                self._splits, self._task.metric, list(trained), list(entries.values())
+            ),
+            notices=notices_about(self._splits, trained, unlisted),
             giveaway=None if summands or is_trend else data.giveaway,
             provenance=origin | {"device": devices.described()},
-            identity=provenance.digest(self.protocol) if self._is_saved else "",
+            identity=provenance.digest(self.shared_terms) if self._is_saved else "",
             remarks=(
                 *(remarks.about_rare_class(data) if self._is_balanced else ()),
                 self._splits.scope,
                 *summands,
             ),
-            exact_entry=self._entry(_BASELINE, records[_BASELINE.name], 0)
-            if has_baseline
-            else None,
+            exact_entry=self._entry(_BASELINE, solved[_BASELINE.name]) if has_baseline else None,
             data=data,
         )
         listed = [r.name for r in scored.results if self.lists(r.name) and r.score is not None]
         kept = [name for name in listed if not records[name][-1].diverged]
-        replays = {name: self._replay(name, records[name][-1]) for name in kept}
+        replays = {
+            name: self._replay(name, records[name][-1], candidates.get(name), used.epochs)
+            for name in kept
+        }
         best, notices = scored.results[0].name, scored.notices
         if best in listed and best not in kept:
             notices += (f"{best} diverged when trained on all rows, so no model is kept.",)
@@ -222,7 +241,7 @@ class Experiment:
         return replace(scored, notices=notices, model=model, replays=replays)
 
     def _entry(
-        self, method: Method, runs: Sequence[ScoredRun], compile_seconds: float
+        self, method: Method, runs: Sequence[ScoredRun], compile_seconds: float = 0, factor: int = 1
     ) -> MethodRuns:
         digests = self.digests[method.name] if self._is_saved else Digests("")
         return MethodRuns(
@@ -236,13 +255,16 @@ class Experiment:
             start=digests.start,
             budget=0 if is_exact(method) else self.options.budget,
             versions=provenance.versions(),
+            epochs_factor=1 if is_exact(method) else factor,
         )
 
-    def _replay(self, name: str, final: ScoredRun) -> finals.Replay:
-        if candidate := next((c for c in self.candidates if c.method.name == name), None):
-            trained = finals.network_of(final, candidate)
+    def _replay(
+        self, name: str, final: ScoredRun, candidate: Candidate | None, epochs: int
+    ) -> finals.Replay:
+        if candidate is None:
+            trained = exact.network_of(final, self._task, epochs)
         else:
-            trained = exact.network_of(final, self._task, self.options.epochs)
+            trained = finals.network_of(final, candidate)
         return finals.replay_of(*trained, self._methods[name], self._task, self._data.encoding)
 
     def _basis(self) -> Basis:
@@ -260,45 +282,7 @@ class Experiment:
             gain=splits.gain(task.x.shape[1]),
         )
         units = scorer.baselines(), scorer.deviation, self._data.lines[self._wild].tolist()
-        return Basis(task.metric.name, sampling, splits.repeats, *units)
-
-    def _in_words(self, entries: Sequence[MethodRuns]) -> str:
-        settings, ranked_by = self.options, f"ranked by {self._task.metric.words}"
-        if not self.candidates:
-            return f"{self._splits.words} A solved plane, {ranked_by}."
-        models = [candidate.method.model for candidate in self.candidates]
-        model = models_in_words(models, settings.hidden, settings.activation)
-        epochs, sizes = (
-            " or ".join(map(str, self._values_of(name))) for name in ("epochs", "batch_size")
-        )
-        budgets = sorted({entry.budget for entry in entries} - {0})
-        tries = f", a budget of {' or '.join(map(str, budgets))} settings" * (budgets[-1] > 1)
-        tries += " in a race" * any(candidate.races for candidate in self.candidates)
-        return (
-            f"{self._splits.words} {model}, {epochs} epoch{'s' * (epochs != '1')} in batches of "
-            f"{sizes}{tries}, {ranked_by}."
-        )
-
-    def _values_of(self, name: str) -> list[int]:
-        """Of a count, over all methods and their grids. A batch of None is all the rows."""
-        values = [value for candidate in self.candidates for value in candidate.values_of(name)]
-        return sorted({value or len(self._splits.folds[0].training) for value in values})
-
-    def _notices(self, unlisted: Sequence[MethodRuns]) -> tuple[str, ...]:
-        found, splits = list(self._splits.notices), self._splits
-        if self.options.budget > 1 and any(fold.validates_on_training for fold in splits.folds):
-            found.append(
-                "Too little is left to hold more out for choosing settings, so they are "
-                "chosen by the score on each fold's training rows."
-            )
-        seeds = [self.options.seeds] * bool(self.candidates)
-        seeds += [len(entry.at("test")) for entry in unlisted if entry.budget]
-        if splits.parts is not None and 1 in seeds:
-            found.append("With one seed, the intervals leave out how much training varies.")
-        if unlisted:
-            names = in_words([entry.name for entry in unlisted])
-            found.append(f"Also ranked, from earlier runs in this folder: {names}.")
-        return tuple(found)
+        return Basis(task.metric.name, sampling, splits.repeats, *units, task.metric.unit)
 
 
 class _Shares:
@@ -317,7 +301,7 @@ class _Shares:
 def _digests(candidate: Candidate) -> Digests:
     method, axes = candidate.method, candidate.space.axes
     objects = [{name: value} for name in axes for value in axes[name] if not is_plain(value)]
-    if is_built_in(method) and not objects:
+    if is_built_in(method) and not objects and candidate.learner.augment is None:
         known = [method.rule_name, method.named_optimizer.name, method.model]
         return Digests(provenance.digest(known))
     specs = [candidate.spec("tuning", 0, 0, {RATE: 1.0} | config) for config in [{}, *objects]]

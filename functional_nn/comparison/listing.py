@@ -45,8 +45,10 @@ def _method(item: str | Method | RuleLike, kind: Kind) -> Method:
         named = _look_up("rule", item.rule, _NAMED) if isinstance(item.rule, str) else item
         as_rule(named.rule)
         loss, update = item.loss or named.loss, item.update or named.update
-        if named is EXACT and (item.loss, item.optimizer, item.model) != (None, None, None):
-            raise InputError("exact solves one plane, so it takes no loss, optimizer or model.")
+        if named is EXACT and any((item.loss, item.optimizer, item.model, item.augment)):
+            raise InputError(
+                "exact solves one plane, so it takes no loss, optimizer, model or augment."
+            )
         optimizer = NEWTON if named is EXACT else item.optimizer
         return dataclasses.replace(
             item, rule=named.rule, loss=loss, optimizer=optimizer, update=update

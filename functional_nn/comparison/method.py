@@ -16,7 +16,7 @@ class NamedOptimizer(NamedTuple):
     name: str
     make: Optimizer
     rates: tuple[float, ...]
-    tunable: Mapping[str, tuple[float, ...]] = {}  # as a rule declares them
+    tunable: Mapping[str, tuple[float, ...]] = {}  # As a rule declares them.
     full_batch: bool = False
 
 
@@ -34,6 +34,7 @@ class Method:
             number of outputs to a model.
         tune: values to search, by the setting's name as in `sweep`, "learning_rate" included; or
             "all" for those that the rule and the optimizer declare.
+        augment: in place of the comparison's, as for `fit`; "none" trains without.
         update: its equation in one line, for the report; by default the rule's docstring.
 
     Example:
@@ -49,8 +50,9 @@ class Method:
     _: KW_ONLY
     model: Any = None
     tune: Tune = None
+    augment: Any = None
     update: str = ""
-    _rule_name: str = field(default="", repr=False)  # the name, before an optimizer's joined it
+    _rule_name: str = field(default="", repr=False)  # Before an optimizer's name joined it.
 
     @property
     def rule_name(self) -> str:

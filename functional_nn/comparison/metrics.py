@@ -4,18 +4,20 @@ Each metric is the mean of a value for each row, which also says how far it woul
 rows.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import InputError, unknown
 from ..objective import decide
 from ..trained.network import probabilities
+from .options import name_of
 from .statistics import Sampling
 
 _LEAST_PROBABILITY = np.finfo(float).eps
+_UNSEEN_MISTAKES = 3  # With none in n rows, 3 / n is the upper end of a 95% interval.
 
 Interval = tuple[float, float]
 
@@ -41,6 +43,12 @@ def _of_r2(metric: "Metric", sampling: Sampling, found: SplitScores) -> Interval
     return 1 - high, 1 - low
 
 
+def _of_mean(metric: "Metric", sampling: Sampling, found: SplitScores) -> Interval:
+    """Splits that agree exactly still leave room for the mistakes that their rows have missed."""
+    mean, half = float(found.scores.mean()), sampling.half_width(found.scores)
+    return mean - max(half, _UNSEEN_MISTAKES * metric.unit / sampling.units), mean + half
+
+
 @dataclass(frozen=True)
 class Metric:
     name: str  # As options spell it.
@@ -56,6 +64,11 @@ class Metric:
     balances_training: bool = False
     needs_probabilities: bool = False
     needs_two_classes: bool = False  # Among the rows that are scored.
+    unit: float = 1  # About the gap between the baseline and right answers.
+
+    def values(self, outputs: np.ndarray, y: np.ndarray, parts: np.ndarray | None) -> np.ndarray:
+        """Their mean is the score. Their sums over `parts` of the rows say how much it varies."""
+        return self.row_values(outputs, y)
 
     @property
     def baseline_name(self) -> str:
@@ -162,6 +175,8 @@ METRICS = {metric.name: metric for metric in (ACCURACY, BALANCED, ROC_AUC, LOG_L
 
 # R² ranks as RMSE does, and a regression reports both.
 _OTHER_NAMES = {"rmse": "r2", "auc": "roc-auc", "balanced-accuracy": "balanced"}
+# Results and tables have these beside the metrics' keys.
+_COLUMNS = ("rmse", "score", "metric", "name", "method", "task", "rate", "interval", "seed")
 
 
 def metric_named(name: str) -> Metric:
@@ -171,9 +186,12 @@ def metric_named(name: str) -> Metric:
     return METRICS[spelled]
 
 
-def metric_for(name: str, is_regression: bool) -> Metric:
-    """The metric of this name, or without one the task's usual."""
-    metric = METRICS[name] if name else R2 if is_regression else ACCURACY
+def metric_for(given: Any, y: np.ndarray, labels: Sequence[Any]) -> Metric:
+    """Of a name or a function, or without one the task's usual. A regression has no `labels`."""
+    is_regression = not len(labels)
+    if callable(given):
+        return _users(given, y, np.asarray(labels))
+    metric = METRICS[given] if given else R2 if is_regression else ACCURACY
     if metric.is_regression != is_regression:
         found = "a number to estimate" if is_regression else "a set of classes"
         raise InputError(
@@ -181,3 +199,61 @@ def metric_for(name: str, is_regression: bool) -> Metric:
             "--metric, or settle what the target is with --task classification or regression."
         )
     return metric
+
+
+@dataclass(frozen=True)
+class UsersMetric(Metric):
+    """Its `row_values` gives one number for all the rows, so the jackknife finds its spread."""
+
+    baseline: float = 0.0  # It stands in where the function has no value.
+    probe: tuple[float, ...] = ()  # Its values on made-up answers, by which a folder knows it.
+
+    @staticmethod
+    def named(
+        name: str, is_regression: bool, unit: float = 1, function: Any = None
+    ) -> "UsersMetric":
+        """A stored comparison has its scores, and needs no function."""
+        how: dict[str, Any] = {"is_share": False, "is_regression": is_regression, "unit": unit}
+        return UsersMetric(name, name, name, name, function, _of_mean, **how)
+
+    def values(self, outputs: np.ndarray, y: np.ndarray, parts: np.ndarray | None) -> np.ndarray:
+        score = self.row_values(outputs, y)
+        values = np.full(len(y), score if np.isfinite(score) else self.baseline)
+        if parts is not None and np.ptp(parts) and np.isfinite(score):
+            names, firsts = np.unique(parts, return_index=True)
+            others = [parts != name for name in names]
+            changes = [r.sum() * (score - self.row_values(outputs[r], y[r])) for r in others]
+            finite = np.nan_to_num(changes, posinf=0, neginf=0)
+            values[firsts] += finite - finite.mean()
+        return values
+
+
+def _users(function: Any, y: np.ndarray, labels: np.ndarray) -> UsersMetric:
+    name = name_of(function)
+    is_taken = name in {*METRICS, *(metric.key for metric in METRICS.values()), *_COLUMNS}
+    name = f"own_{name}" if is_taken else name if name.isidentifier() else "own_metric"
+
+    def score(outputs: np.ndarray, y: np.ndarray) -> float:
+        pair = (labels[y], labels[decide(outputs)]) if len(labels) else (y, outputs[:, 0])
+        try:
+            return float(function(*pair))
+        except Exception as error:
+            raise InputError(
+                f"A metric is called as metric(truth, answers) and gives one number, but {name} "
+                f"failed: {error}"
+            ) from error
+
+    metric = UsersMetric.named(name, not len(labels), function=score)
+    right = (y[:, None] == np.arange(len(labels))).astype("f") if len(labels) else y[:, None]
+    constant = np.broadcast_to(metric.baseline_outputs(y, len(labels)), right.shape)
+    random = np.random.default_rng(0)
+    partly_right = np.where(random.random((len(y), 1)) < 0.5, right, random.permutation(right))
+    best, partly, baseline = (score(outputs, y) for outputs in (right, partly_right, constant))
+    if best < partly or not np.isfinite([best, partly]).all():
+        raise InputError(
+            f"Higher must be better, and {name} gives {best:g} for the right answers but "
+            f"{partly:g} for worse ones. Negate it: lambda truth, answers: -f(truth, answers)."
+        )
+    baseline = baseline if np.isfinite(baseline) else 0.0  # A correlation has none for a constant.
+    unit = max(best - baseline, best - partly) or 1
+    return replace(metric, unit=unit, baseline=baseline, probe=(best, partly, baseline))

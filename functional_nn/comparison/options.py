@@ -69,7 +69,8 @@ class Options:
         str, in_estimators=True, role="always")
     metric: Any = _option(
         "", "accuracy, balanced, log-loss or roc-auc; r2 in a regression. [default: accuracy; "
-        "balanced if one of two classes is rare]", "NAME", str, role="always")
+        "balanced if one of two classes is rare]", "NAME", str,
+        "Also a function `(truth, answers) -> number`, where higher is better.", role="always")
     split: Any = _option(
         "", "shuffled, groups, blocks or forward. With a test set, it holds out rows for tuning. "
         "[default: what suits the rows]", "KIND", str, "Also a scikit-learn splitter.",
@@ -85,7 +86,7 @@ class Options:
         0, "Settings that each method may try. [default: the largest grid's, up to 32]",
         limits=(1, 1000), role="adds runs")
     epochs: int = _option(
-        0, "Passes over the rows. [default: by the table's size]",
+        0, "Passes over the rows. [default: by the table's size, and more while scores rise]",
         limits=(1, 100_000), in_estimators=True, role="always")
     network_epochs: int = 0  # Of a method that brings a network to a comparison of one layer.
     batch_size: int = _option(
@@ -100,6 +101,13 @@ class Options:
     weight_decay: float = _option(
         0.0, "An L2 penalty on the weights. [default: 0]", "X", float,
         in_estimators=True, role="always")
+    augment: Any = _option(
+        None, "Change training images at random: flip, flip-vertical or shift.", "A,B", str,
+        "Also a pure function `(key, x) -> x` of one example, in its own shape and units.",
+        in_estimators=True)
+    standardise: bool = _option(
+        True, "Centre and scale the inputs. Without it, they stay as given. [default: yes]",
+        type=bool, in_estimators=True)
     seed: int = _option(
         0, "For folds, starting weights and the order of rows. [default: 0]", role="always")
     diagnostics: bool = _option(
@@ -114,6 +122,7 @@ class Options:
     def checked(**given: Any) -> "Options":
         """From a user's options, where None stands for the default. It needs no data."""
         from ..trained.network import activation_name
+        from ..training.augmentation import as_augmentation
         from ..training.checks import seed_of
         from ..training.schedules import as_schedule
         from .architectures import require_one_architecture
@@ -131,13 +140,15 @@ class Options:
                 f"The weight decay must be finite and from 0, not {asked.weight_decay}."
             )
         as_schedule(str(asked.schedule))
+        as_augmentation(asked.augment)
         kind = split_kind(given.get("split"))
+        is_named = "metric" in given and not callable(asked.metric)
         options = replace(
             asked,
             tune=axes_in(asked.tune),
             hidden=tuple(map(int, listed(asked.hidden))),
             activation=activation_name(asked.activation),
-            metric=metric_named(asked.metric).name if "metric" in given else "",
+            metric=metric_named(asked.metric).name if is_named else asked.metric,
             split=asked.split if kind == "custom" else kind,
             learning_rates=None if asked.learning_rates is None else grid_of(asked.learning_rates),
             weight_decay=float(asked.weight_decay),
@@ -166,10 +177,10 @@ class Options:
     def to_json(self) -> dict[str, Any]:
         """Without those that list methods, which each result names for itself."""
         values = vars(self) | {"split": self.split if isinstance(self.split, str) else "custom"}
-        return {name: value for name, value in values.items() if _role(name) != "lists methods"}
+        return {n: _in_words(value) for n, value in values.items() if _role(n) != "lists methods"}
 
     @property
-    def protocol(self) -> dict[str, Any]:
+    def shared_terms(self) -> dict[str, Any]:
         """What results must share to stand side by side."""
         return {
             name: value
@@ -188,6 +199,18 @@ def _role(name: str) -> str:
     return DECLARED[name].role if name in DECLARED else "always"
 
 
+def _in_words(value: Any) -> Any:
+    """A function is known by its name here. What it computes is in the digests of a run."""
+    if isinstance(value, list | tuple):
+        return tuple(map(_in_words, value))
+    return name_of(value) if callable(value) else value
+
+
+def name_of(function: Any) -> str:
+    function = getattr(function, "func", function)
+    return getattr(function, "__name__", type(function).__name__)
+
+
 def _checked(name: str, value: Any) -> Any:
     """As far as its declaration goes."""
     if limits := DECLARED[name].limits:
@@ -197,6 +220,8 @@ def _checked(name: str, value: Any) -> Any:
         return int(value)
     if DECLARED[name].type is bool and value not in (True, False):
         raise InputError(f"{name} must be True or False, not {value!r}.")
+    if DECLARED[name].type is bool:
+        return bool(value)
     if name in ("hidden", "learning_rates") and isinstance(value, str):
         return numbers_in(name, value, int if name == "hidden" else float)
     return list(value) if isinstance(value, Iterator) else value

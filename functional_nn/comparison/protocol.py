@@ -25,6 +25,8 @@ Choices = dict[tuple[int, int], list[Config]]
 # rates, and docs/studies.md has what this one loses.
 HEATS = {0.2: 0.5, 0.5: 0.25}
 _MOST_EXTENSIONS = 3
+EPOCHS_FACTOR, MOST_EPOCH_EXTENSIONS = 3, 2
+_RISE = 0.005  # Of accuracy or R², from the third quarter of the epochs to the last.
 _PILOT_FOLDS = 5  # These get a second seed, to show how much seeds matter.
 # Seeds are added until their noise is this share of the test rows' own, in variance.
 _TOLERATED_NOISE = 0.25
@@ -32,17 +34,18 @@ _NEGLIGIBLE_NOISE = 0.005**2
 _MOST_TEST_RUNS, _SEED_LIMITS = 100, (4, 8)
 
 
-def evaluate(runner: Runner[ScoredRun], candidates: Sequence[Candidate]) -> Runs:
-    """All of each candidate's runs. The last is its final one, on all known rows."""
-    tuning = tune(runner, {c: c.configs for c in candidates if len(c.configs) > 1})
-    tuning = extend_rates(runner, tuning)
+def evaluate(
+    runner: Runner[ScoredRun], candidates: Sequence[Candidate], extends_epochs: bool
+) -> Runs:
+    """The runs of each candidate, which may have more epochs by then. The last is its final one."""
+    tuning, shorter = extend_epochs(runner, candidates, extends_epochs)
     probes = probe(runner, tuning)
-    choices = {c: choose(c, tuning.get(c, [])) for c in candidates}
+    choices = {c: choose(c, tuning[c]) for c in tuning}
     replaced = replace_diverged(runner, choices)
     tests = add_seeds(runner, choices)
     finals = keep(runner, tests)
-    stages = tuning, probes, replaced, tests, finals
-    return {c: [run for stage in stages for run in stage.get(c, [])] for c in candidates}
+    stages = shorter, tuning, probes, replaced, tests, finals
+    return {c: [run for stage in stages for run in stage.get(c, [])] for c in tuning}
 
 
 def _train(runner: Runner[ScoredRun], specs: Mapping[Candidate, Sequence[RunSpec]]) -> Runs:
@@ -99,7 +102,7 @@ def _usual(candidate: Candidate, tuning: Sequence[ScoredRun]) -> Config:
 
 def extend_rates(runner: Runner[ScoredRun], tuning: Runs) -> Runs:
     """Where the usual choice is the lowest or highest rate, try more on that side."""
-    growing = [c for c in tuning if c.space.is_open]
+    growing = [c for c in tuning if c.space.is_open and tuning[c]]
     for _ in range(_MOST_EXTENSIONS):
         usual = {c: _usual(c, tuning[c]) for c in growing}
         edges = {c: edge_of(usual[c][RATE], (r.setting[RATE] for r in tuning[c])) for c in growing}
@@ -109,10 +112,45 @@ def extend_rates(runner: Runner[ScoredRun], tuning: Runs) -> Runs:
     return tuning
 
 
+def extend_epochs(
+    runner: Runner[ScoredRun], candidates: Sequence[Candidate], is_allowed: bool
+) -> tuple[Runs, Runs]:
+    """Tune, and while any validation score is still rising, tune all again with more epochs.
+
+    It gives the last tuning, and the shorter runs that it replaced.
+    """
+    shorter: Runs = {c: [] for c in candidates}
+    for extensions_left in range(MOST_EPOCH_EXTENSIONS * is_allowed, -1, -1):
+        # A lone config needs no choosing, so it is validated only to see whether it still rises.
+        configs = {c: c.configs if c.configs[1:] or is_allowed else [] for c in shorter}
+        tuning = extend_rates(runner, tune(runner, configs))
+        if not extensions_left or not any(is_rising(c, tuning[c]) for c in tuning):
+            break
+        shorter = {
+            c.with_epochs_times(EPOCHS_FACTOR): shorter[c]
+            + [replace(r, stage="replaced") for r in tuning[c]]
+            for c in tuning
+        }
+    return tuning, shorter
+
+
+def is_rising(candidate: Candidate, runs: Sequence[ScoredRun]) -> bool:
+    """Whether the best config over the last quarter of the epochs beats the best over the third."""
+    by_split = defaultdict(list)
+    for run in runs:
+        if run.stage == "tuning" and run.progress == 1 and run.last_quarters:
+            by_split[run.split, run.seed].append(run.last_quarters)
+    if not by_split or "epochs" in candidate.space.axes:
+        return False
+    gains = np.diff([np.max(quarters, axis=0) for quarters in by_split.values()])[:, 0]
+    error = gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else _RISE / 2
+    return bool(gains.mean() > _RISE + error)
+
+
 def probe(runner: Runner[ScoredRun], tuning: Runs) -> Runs:
     """Try the usual choice with one setting changed, as a sample may try it at bad rates only."""
     specs = {}
-    for c in (c for c in tuning if len(c.space.axes) > 1):
+    for c in (c for c in tuning if len(c.space.axes) > 1 and len(c.configs) > 1):
         usual, tried = _usual(c, tuning[c]), {run.setting_key for run in tuning[c]}
         others = {name: values for name, values in c.space.axes.items() if name != RATE}
         configs = [{**usual, name: value} for name in others for value in others[name]]
@@ -189,7 +227,9 @@ def _seeds_needed(candidate: Candidate, samples: Sequence[Sequence[ScoredRun]]) 
     scores = [[s for run in runs if (s := run.scores[key]) is not None] for runs in samples]
     noise = [np.var(sample, ddof=1) for sample in scores if len(sample) > 1]
     row_noise = np.median([run.row_error for runs in samples for run in runs]) ** 2
-    tolerated = max(_TOLERATED_NOISE * float(row_noise), _NEGLIGIBLE_NOISE)
+    tolerated = max(
+        _TOLERATED_NOISE * float(row_noise), _NEGLIGIBLE_NOISE * candidate.task.metric.unit**2
+    )
     most = int(np.clip(_MOST_TEST_RUNS // len(candidate.task.folds), *_SEED_LIMITS))
     return min(most, math.ceil(sum(noise) / max(1, len(noise)) / tolerated))
 

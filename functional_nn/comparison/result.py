@@ -4,12 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .finals import DIAGNOSTICS
-from .metrics import BALANCED, METRICS, R2, Interval, Metric, SplitScores
+from .metrics import BALANCED, METRICS, R2, Interval, Metric, SplitScores, UsersMetric
 from .scores import MethodRuns, ScoredRun
 from .search import RATE, choices_of, edge_of, profile, typical
 from .statistics import Sampling, excess_of
@@ -25,10 +26,13 @@ class Basis:
     baselines: dict[str, float]  # by the metric's key
     deviation: float  # of a regression's tested targets
     wild_lines: list[int] = field(default_factory=list)  # of targets that decide the scores
+    metric_unit: float = 1
 
-    @property
+    @cached_property
     def metric(self) -> Metric:
-        return METRICS[self.metric_name]
+        is_regression = not self.sampling.class_counts
+        own = UsersMetric.named(self.metric_name, is_regression, self.metric_unit)
+        return METRICS.get(self.metric_name, own)
 
     def rmse(self, r2: Any) -> Any:
         return self.deviation * np.sqrt(np.maximum(1 - r2, 0))
@@ -259,13 +263,15 @@ def summarise(entry: MethodRuns, basis: Basis) -> Result:
         chosen=chosen,
         profiles=profiles,
         importance={name: _span(profiles[name].values(), basis) for name in profiles},
-        settings_tried=len({run.setting_key for run in runs if run.stage != "probe"}),
+        settings_tried=len({run.setting_key for run in (*tuning, *entry.at("test"))}),
         seeds=min(map(len, folds)),
         rate_at_edge=RATE in chosen and bool(edge_of(chosen[RATE], by_rate)),
         diverged=sum(run.diverged for run in runs),
         runs=len(runs),
         seconds=sum(run.seconds for run in runs),
-        seconds_a_run=float(np.median([run.seconds / run.progress for run in runs])),
+        seconds_a_run=float(
+            np.median([r.seconds / r.progress for r in runs if r.stage != "replaced"])
+        ),
         compile_seconds=entry.compile_seconds,
         fold_rates=np.array([choice[RATE] for choice in choices if RATE in choice]),
         rates=np.array(list(by_rate)),

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 # A "probe" shows how much a setting matters, and is never chosen. A test run that diverged is
-# "replaced" by one at the next best setting.
+# "replaced" by one at the next best setting, and so is a tuning run by a longer one.
 Stage = Literal["tuning", "probe", "test", "replaced", "final"]
 
 _SORTED = json.JSONEncoder(sort_keys=True)
@@ -35,6 +35,7 @@ class ScoredRun:
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     largest_loss: float = 0.0  # Of a tested row, where the ranking's metric is a mean of losses.
     progress: float = 1.0  # The share of its epochs that it had. It is less if it lost a race.
+    last_quarters: Sequence[float] = ()  # In tuning, the curve's mean over its third and fourth.
 
     @cached_property
     def setting_key(self) -> str:
@@ -55,6 +56,7 @@ class MethodRuns:
     start: str  # Likewise of its starting weights, if its names do not say them.
     budget: int  # The settings that it was allowed; 0 for exact, which has its own.
     versions: dict[str, str]  # Of the packages that it ran under.
+    epochs_factor: int = 1  # By which its default epochs were extended.
 
     def at(self, stage: Stage) -> list[ScoredRun]:
         return [record for record in self.records if record.stage == stage]

@@ -10,11 +10,12 @@ from ..objective import decide
 from ..parallel.program import RunSpec
 from ..training.loop import RunResult
 from . import finals
-from .metrics import R2, Metric
+from .metrics import LOG_LOSS, R2, Metric
 from .scores import ScoredRun
 from .task import Task
 
 _BLOWN_UP = 100  # In deviations of the target. Only a model on its way to overflowing answers so.
+_PARTS_OF_FOLD = 5  # For the spread of a metric that has no value for each row.
 _MOST_PREDICTIONS = 2000  # Of a regression, for its figure.
 
 
@@ -47,7 +48,7 @@ class Scorer:
 
     def summarise(self, spec: RunSpec, run: RunResult, seconds: float) -> ScoredRun:
         stage, fold, seed, setting, *_ = spec.key
-        at = fold, seed if stage == "tuning" else None
+        at, quarters = (fold, seed if stage == "tuning" else None), list[float]()
         diverged = bool(run.diverged) if stage == "final" else self.has_diverged(run, *at)
         if stage == "final" or (diverged and stage == "tuning"):
             scores = Scores({self._task.metric.key: None}, 0, {})
@@ -58,9 +59,13 @@ class Scorer:
             if stage == "test":
                 scores = self.test(answers, curve, fold)
             else:  # One epoch's score is mostly luck at a high rate, so the late ones are averaged.
-                scores = self.validation(answers, curve[-math.ceil(len(curve) / 4) :], fold, seed)
+                late = math.ceil(len(curve) / 4)
+                scores = self.validation(answers, curve[-late:], fold, seed)
+                before = curve[-2 * late : -late] if len(curve) > 1 else curve
+                quarters = [max(0.0, float(part.mean())) for part in (before, curve[-late:])]
         scores.arrays.update(finals.packed(run) if spec.frames else {})
-        return ScoredRun(stage, fold, seed, setting, diverged, seconds, *scores, spec.progress)
+        scored = stage, fold, seed, setting, diverged, seconds, *scores
+        return ScoredRun(*scored, spec.progress, quarters)
 
     def _centred(self, rows: np.ndarray, among: np.ndarray) -> np.ndarray:
         """A fold's targets, less the mean that R² sets them against. `among` are all tested."""
@@ -86,12 +91,17 @@ class Scorer:
         return self.deviation if validation is None else float(self._task.targets.whole.scale[0])
 
     def _row_values(
-        self, metric: Metric, answers: np.ndarray, rows: np.ndarray, validation: int | None = None
+        self,
+        metric: Metric,
+        answers: np.ndarray,
+        rows: np.ndarray,
+        validation: int | None = None,
+        parts: np.ndarray | None = None,
     ) -> np.ndarray:
         y = self._task.y[rows]
         if metric is R2:
             return metric.row_values(answers / self._unit(validation), y / self._unit(validation))
-        return metric.row_values(answers, y)
+        return metric.values(answers, y, parts)
 
     def baselines(self) -> dict[str, float]:
         task = self._task
@@ -133,10 +143,20 @@ class Scorer:
         """The score is the mean of the `late` part of a curve, if that is of the same metric."""
         metric, rows = self._task.metric, self._task.rows(fold, validation)[1]
         values = self._row_values(metric, answers, rows, validation)
+        if self._task.weight is not None:
+            values = values * (weights := self._task.weight[rows]) / weights.mean()
         score = (
             values if late is None or metric is not self._task.metric.by_epoch else late
         ).mean()
         return Scores({metric.key: _finite(score)}, _row_error(values), {})
+
+    def loss(self, answers: np.ndarray, fold: int, validation: int) -> float:
+        """The mean log loss, or squared error, on validation rows."""
+        task, rows = self._task, self._task.rows(fold, validation)[1]
+        values = self._row_values(LOG_LOSS if task.classes else R2, answers, rows, validation)
+        return float(
+            np.average(values if task.classes else 1 - values, None, task.weights_of(rows))
+        )
 
     def _by_part(self, values: np.ndarray) -> np.ndarray:
         """Values that vary as the parts' means do, and whose mean is that of all rows."""
@@ -150,7 +170,8 @@ class Scorer:
         task, (training, rows) = self._task, self._task.rows(fold, None)
         is_sound = answers is not None
         answers = self._constant(training, len(rows)) if answers is None else answers
-        values = {m: self._row_values(m, answers, rows) for m in task.metric.reported}
+        parts = np.arange(len(rows)) % _PARTS_OF_FOLD if self._parts is None else self._parts
+        values = {m: self._row_values(m, answers, rows, None, parts) for m in task.metric.reported}
         arrays = (
             self._of_amounts(answers, rows) if not task.classes else self._of_classes(answers, rows)
         )
@@ -160,7 +181,7 @@ class Scorer:
         if self._parts is not None:
             arrays |= {f"parts.{metric.key}": self._by_part(values[metric]) for metric in values}
         ranking = values[task.metric]
-        losses = 1 - ranking if not task.classes else ranking * (not task.metric.is_share)
+        losses = 1 - values[R2] if not task.classes else ranking * (task.metric.sign < 0)
         scores = {metric.key: _finite(values[metric].mean()) for metric in values}
         return Scores(scores, _row_error(ranking), arrays, _finite(losses.max()) or 0.0)
 

@@ -27,7 +27,7 @@ def shortfall(rule: Result, exact: Result, gap: float, metric: Metric, batch: in
     errors, epochs = rule.error_by_epoch, len(rule.error_by_epoch)
     profile = dict(sorted(exact.profiles.get(PENALTY, {1.0: 0.0}).items()))
     penalties, scores = np.array(list(profile)), metric.sign * np.array(list(profile.values()))
-    deficits = scores.max() - scores
+    deficits = (scores.max() - scores) / metric.unit
     is_rate_low = rule.optimizer == "sgd" and rule.rate == rule.rates.max() < _RATE / 10
 
     def trained_for(needed: float) -> Shortfall:

@@ -84,7 +84,7 @@ class Sampling:
         rows = len(counts) ** 2 / float(np.sum(1 / counts)) if metric.is_by_class else self.rows
         return rows, max(1, self.units * rows / self.rows)
 
-    def _half_width(self, scores: np.ndarray) -> float:
+    def half_width(self, scores: np.ndarray) -> float:
         """For the score of the kept model on new data, which varies less than a pair's gap."""
         spread, folds = self.spread(scores), scores.shape[1]
         deviation = math.sqrt(_variance(scores.mean(axis=0)))
@@ -104,7 +104,7 @@ class Sampling:
         """The 95% interval of a score between 0 and 1."""
         mean, stretches = min(max(float(scores.mean()), 0), 1), scores.shape[1] ** self._is_ahead
         rows, units = (max(1, count / stretches) for count in self.worth(metric))
-        low, high = self._wilson(mean, self._half_width(scores), rows, units)
+        low, high = self._wilson(mean, self.half_width(scores), rows, units)
         return low, high + self.gain * (1 - high)
 
     def loss_interval(
@@ -120,14 +120,14 @@ class Sampling:
         if self._is_ahead:
             ratios = losses if variances is None else losses / np.maximum(variances, _LEAST_SHARE)
             logarithms = np.log(np.maximum(ratios, _LEAST_SHARE * loss))
-            centre, factor = math.exp(logarithms.mean()), math.exp(self._half_width(logarithms))
+            centre, factor = math.exp(logarithms.mean()), math.exp(self.half_width(logarithms))
             return min(loss, centre / factor), max(loss, centre * factor)
         share = min(1.0, largest / (loss * self.rows))
         below, above = 1 - self.gain, 1 + share * (1 + _TAIL * share)
         if variances is None:
-            half = self._half_width(losses)
+            half = self.half_width(losses)
         else:
-            half = self._half_width(losses - loss * excess_of(variances))
+            half = self.half_width(losses - loss * excess_of(variances))
             half *= math.sqrt(_OF_A_RATIO) if self.split == "shuffled" else 1
             # An R² near 0 hardly varies, so its error is too small where it has come out too low.
             below /= 1 + 2 * min(loss, 1) / self.units

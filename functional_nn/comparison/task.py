@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
@@ -13,9 +13,12 @@ from ..data import Scaling
 from ..precision import float_type
 from ..sparse.matrices import Matrix, dense, is_sparse, listing_zeros, with_values
 from ..sparse.rows import SparseRows
+from ..training.augmentation import Units
 from ..training.batches import Examples, Rescaling, Split, Subset
 from .metrics import Metric
 from .splitters import Fold, RowSplit
+
+ScalingKind = Literal["columns", "pixels", "target", "none"]
 
 _ROWS_FOR_CENTRE = 1000
 _ROWS_AT_ONCE = 1 << 14
@@ -35,6 +38,7 @@ class InputSpec(NamedTuple):
     shape: tuple[int, ...]
     as_ids: bool = False  # Whole numbers as they are, and not scaled floats.
     is_padded: bool = False
+    is_augmented: bool = False
 
     @property
     def dtype(self) -> DTypeLike:
@@ -56,17 +60,20 @@ class Standardiser:
     """
 
     def __init__(
-        self, x: Matrix, numeric: np.ndarray, known: np.ndarray, *, clip: bool, shared: bool
+        self, x: Matrix, numeric: np.ndarray, known: np.ndarray, kind: ScalingKind
     ) -> None:
-        self._x, self._numeric, self._clip, self._shared = x, numeric, clip, shared
+        numeric = numeric & (kind != "none")
+        self._x, self._numeric, self._kind = x, numeric, kind
         self.whole = self.scaling_of(known)
         sample = x[known[:: max(1, len(known) // _ROWS_FOR_CENTRE)]]
         self._centre = np.zeros(len(numeric))
         self._centre[numeric] = np.median(dense(self.whole.fill(sample)[:, numeric]), axis=0)
 
     def scaling_of(self, rows: np.ndarray) -> Scaling:
-        found = Scaling.fit(self._x, self._numeric, rows, clip=self._clip)
-        if not self._shared:
+        if self._kind == "none":
+            return Scaling(np.zeros(len(self._numeric)), 1)
+        found = Scaling.fit(self._x, self._numeric, rows, clip=self._kind == "columns")
+        if self._kind != "pixels":
             return found
         # Pixels share one scale, near their range: by its own, a rarely inked one would be loudest.
         return Scaling(found.mean, np.where(self._numeric, 2 * found.scale.max(), 1))
@@ -87,6 +94,11 @@ class Standardiser:
     def stored_sparse(self, repeats: int) -> SparseRows:
         x = listing_zeros(self._x, self._numeric)
         return SparseRows.of(with_values(x, self._stored(x.data, x.indices)), repeats)
+
+    def units(self, shape: tuple[int, ...]) -> Units:
+        """From the stored values back to those that were given."""
+        parts = self._centre, self.whole.scale
+        return Units(*(part.astype(float_type()).reshape(shape) for part in parts))
 
     def rescaling(self, scaling: Scaling) -> Rescaling:
         """From the stored values to those of `scaling`."""
@@ -109,7 +121,10 @@ class Task:
         numeric: np.ndarray,
         shape: tuple[int, ...],
         seed: int,
+        standardise: bool = True,
+        weight: np.ndarray | None = None,
     ) -> None:
+        self._standardise, self.weight = standardise, weight
         self.x, self.y, self.classes, self.metric, self.folds = x, y, classes, metric, folds
         self.known, self.shape, self._numeric, self._seed = known, shape, numeric, seed
         self.is_sparse = is_sparse(x)
@@ -130,15 +145,18 @@ class Task:
 
     @cached_property
     def inputs(self) -> Standardiser:
-        is_table = len(self.shape) == 1
-        return Standardiser(self.x, self._numeric, self.known, clip=is_table, shared=not is_table)
+        kind: ScalingKind = "columns" if len(self.shape) == 1 else "pixels"
+        return Standardiser(
+            self.x, self._numeric, self.known, kind if self._standardise else "none"
+        )
 
     @cached_property
     def targets(self) -> Standardiser:
-        return Standardiser(self.y[:, None], np.ones(1, bool), self.known, clip=False, shared=False)
+        return Standardiser(self.y[:, None], np.ones(1, bool), self.known, "target")
 
     def _examples(self, inputs: InputSpec) -> Examples:
         y = self.targets.stored() if self.metric.is_regression else self.y.astype(np.int32)
+        weight = None if self.weight is None else self.weight.astype(float_type())
         if self.is_sparse:
             # A user's splitter may draw rows with replacement.
             repeats = max(
@@ -146,12 +164,14 @@ class Task:
                 for split in self._row_splits
                 for rows in split
             )
-            return jax.device_put(Examples(self.inputs.stored_sparse(repeats), y))
+            return jax.device_put(Examples(self.inputs.stored_sparse(repeats), y, weight))
         x = self.x.astype(np.int32) if inputs.as_ids else self.inputs.stored()
-        arrays = [inputs.holding(x), y]
+        examples, rows = Examples(inputs.holding(x), y, weight), _rounded_up(len(y), _ROWS)
         if inputs.is_padded:
-            arrays = [np.resize(a, (_rounded_up(len(a), _ROWS), *a.shape[1:])) for a in arrays]
-        return jax.device_put(Examples(*arrays))
+            examples = jax.tree.map(lambda a: np.resize(a, (rows, *a.shape[1:])), examples)
+        if inputs.is_augmented and not inputs.as_ids:
+            examples = examples._replace(units=self.inputs.units(self.shape))
+        return jax.device_put(examples)
 
     def rows(self, fold: int, validation: int | None) -> RowSplit:
         """A fold's training and test rows, or one of its validation splits."""
@@ -187,8 +207,11 @@ class Task:
 
     def class_weights(self, rows: np.ndarray) -> np.ndarray:
         """These make each class of the rows weigh the same."""
-        counts = np.bincount(self.y[rows], minlength=self.classes)
-        return counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+        counts = np.bincount(self.y[rows], self.weights_of(rows), self.classes)
+        return counts.sum() / (np.count_nonzero(counts) * np.where(counts > 0, counts, 1))
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows)) if self.weight is None else self.weight[rows]
 
     def _scaled(
         self, inputs: InputSpec, rows: RowSplit, scaling: Scaling | None, targets: Scaling | None

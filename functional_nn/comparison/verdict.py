@@ -71,8 +71,9 @@ def about_best(
 
 
 def about_others(against: Sequence[Pair], unranked: Sequence[str], metric: Metric) -> list[str]:
+    near = LEVEL * metric.unit
     worse = [pair for pair in against if pair.distinct]
-    level = [pair for pair in against if not pair.distinct and abs(pair.difference) <= LEVEL]
+    level = [pair for pair in against if not pair.distinct and abs(pair.difference) <= near]
     behind = [pair for pair in against if pair not in worse and pair not in level]
     sentences = []
     if level:
@@ -125,10 +126,11 @@ def about_giveaway(column: str | None) -> list[str]:
 
 
 def about_terms(entries: Sequence[MethodRuns]) -> list[str]:
-    """Methods that were added to a folder may have had another budget, or other software."""
+    """Methods that were added to a folder may have had another budget, epochs or software."""
     terms: dict[str, dict[str, list[str]]] = {}
     for entry in entries:
         budget = {"a budget of": str(entry.budget)} if entry.budget else {}
+        budget |= {"epochs extended by a factor of": str(entry.epochs_factor)} if budget else {}
         for name, value in (budget | entry.versions).items():
             terms.setdefault(name, {}).setdefault(value, []).append(entry.name)
     unequal = [

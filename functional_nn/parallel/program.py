@@ -28,7 +28,6 @@ from ..training.loop import (
     RunResult,
     concatenated,
     draw_params,
-    dtypes_of,
     init_state,
     on_host,
 )
@@ -170,7 +169,7 @@ class Program(Loop):
         if given in ("model", "order"):
             parts = "model", *["loss"] * self.keep.counts, *["rule"] * (self._own_rule is not None)
             configs = {n: v for n, v in configs.items() if given == "model" and n.startswith(parts)}
-        key = function, given, self._device, *(dtypes_of(arrays[0]) if function is advance else ())
+        key = function, given, self._device
         if self._submit is None:
             return self._compiled[key].result()(first, configs, *arrays)
         if key not in self._lowered:
@@ -190,9 +189,8 @@ class Program(Loop):
         return compiled
 
     def start(self, split: Split, start: Any = None) -> State:
-        if not isinstance(start, State):
-            return super().start(split, start)
-        return replace(self._stacked([on_host(start)]), seed=split.seed)
+        start = self._stacked([on_host(start)]) if isinstance(start, State) else start
+        return super().start(split, start)
 
     def _stacked(self, states: Sequence[State]) -> State:
         state = concatenated(self._filled(states), np.stack)
@@ -237,9 +235,9 @@ class Program(Loop):
         steps = range(int(state.step) if paused else 0, first.steps(first.progress))
         own.observer = self.observer if first.is_observed else None
         if first.frames:
-            result = own.film(state, split, steps.stop, first.frames)
+            result = own.film(state, split, steps.stop, first.steps(1), first.frames)
         else:
-            result = own.train(state, split, steps, first.steps(1))
+            result = own.train(state, own.source(state, split, steps, first.steps(1))[1])
 
         def for_each_run(value: Any) -> np.ndarray:
             return np.broadcast_to(value, self.run_shape + np.shape(value))

@@ -73,7 +73,8 @@ class Runner(Generic[T]):
         first_steps = dict.fromkeys(wanted, 0) | {n: int(paused[n].state.step) for n in paused}
         self._paused = {} if specs else self._paused
         self._progress("compiling", 0)
-        groups, free_devices = self._planner.plan(specs, first_steps)
+        with jax.set_mesh(None):  # Runs are placed here, and not by a mesh that the user has set.
+            groups, free_devices = self._planner.plan(specs, first_steps)
         turns = [calls for group in groups for calls in parts(group, jax.process_count())]
         threads, free = min(len(free_devices), len(turns)), queue.SimpleQueue[Any]()
         for device in free_devices:
@@ -84,7 +85,8 @@ class Runner(Generic[T]):
             states = [paused[number].state for number in call.numbers if number in paused]
             try:
                 data = self._planner.data_on(device, first)
-                result = call.program.run(device, data, call.specs, states)
+                with jax.set_mesh(None):
+                    result = call.program.run(device, data, call.specs, states)
             finally:
                 free.put(device)
             if self._scores_only and first.progress == 1:

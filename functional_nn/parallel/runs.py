@@ -69,7 +69,8 @@ class Runs:
         settings = {name: list(map(label, values)) for name, values in self.grid.items()}
         axes = {"learning_rate": self.learning_rates, **settings, "seed": self.seeds}
         index = pd.MultiIndex.from_product(
-            [*axes.values(), range(1, self.epochs + 1)], names=[*axes, "epoch"]
+            [*axes.values(), self._origin.first_epoch + np.arange(self.epochs)],
+            names=[*axes, "epoch"],
         )
         frame = pd.DataFrame(curves(self.history, len(axes) + 1), index)
         return frame.dropna(how="all") if "epochs" in self.grid else frame

@@ -2,31 +2,36 @@
 
 import itertools
 import numbers
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
 from typing import Any
 
 import jax
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, unknown
 from ..models import Params
 from ..objective import Objective
-from ..rules.rule import RuleLike
 from ..training import checks
 from ..training.batches import Split
 from ..training.compiling import is_traced, partition
 from ..training.evaluation import Observer
-from ..training.fitting import with_data
+from ..training.fitting import starting_point, with_data
 from ..training.key_data import as_keys
 from ..training.learner import Learner
 from ..training.loop import Loop, RunResult, concatenated
-from ..training.optimizers import Optimizer
 from ..training.overrides import settings_of, with_settings
 from ..training.run import Origin
-from ..training.schedules import Schedule
-from .program import RunSpec
+from ..training.state import State
+from ..training.streaming import is_stream
+from .program import Config, RunSpec
 from .runner import Runner
 from .runs import Runs
+
+_OPTIONS = [
+    f.name for f in fields(Learner) if not f.name.startswith(("_", "objective", "learning"))
+]
 
 
 def sweep(
@@ -34,29 +39,27 @@ def sweep(
     data: tuple[Any, ...],
     *,
     learning_rates: Iterable[float],
-    seeds: Iterable[int] = (0,),
+    seeds: Iterable[int] | None = None,
     grid: Mapping[str, Iterable[Any]] | None = None,
-    rule: RuleLike | None = None,
-    optimizer: Optimizer | None = None,
-    schedule: str | Schedule | None = None,
-    epochs: int = 100,
-    batch_size: int | None = 32,
-    shuffle: bool = True,
-    weight_decay: float = 0,
     validation: tuple[Any, ...] | None = None,
     observe: Observer | None = None,
     params: Params = None,
+    state: State | str | os.PathLike[str] | None = None,
+    **options: Any,
 ) -> Runs:
     """`fit` at every rate, setting and seed, on all cores and devices.
 
     Args:
-        objective: as for `fit`, and so are `data`, `rule`, `optimizer`, `schedule`, `epochs`,
-            `batch_size`, `shuffle`, `weight_decay`, `validation`, `observe` and `params`.
+        objective: as for `fit`, and so are `data` as arrays, `validation`, `observe` and `params`.
         learning_rates: the first axis of the result.
-        seeds: its last axis.
+        seeds: its last axis; by default 0, or the seed of `state`.
         grid: the axes between, as values by the setting's name: "weight_decay", "batch_size",
             "rule.nudge", "optimizer.b1", "model.layers.2.rate", or a whole "rule" or "model".
             Floats share one compiled program, and other values run one after another.
+        state: a `run.state` or its file, from which every run goes on. Another seed gives it
+            another order of rows and other noise.
+        options: as for `fit`: `rule`, `optimizer`, `schedule`, `epochs`, `batch_size`, `shuffle`,
+            `weight_decay` and `augment`.
 
     Returns:
         `Runs`, whose arrays start with the axes `(rate, *grid, seed)`. An index gives one `Run`.
@@ -68,33 +71,46 @@ def sweep(
         >>> runs.history["loss"].shape, runs[1, 2, 0].predict([[3.0]]).tolist()
         ((2, 3, 4, 100), [1])
     """
-    if is_traced((objective, data, learning_rates, seeds, rule, weight_decay, validation, params)):
+    if is_traced((objective, data, learning_rates, seeds, validation, params, state, options)):
         raise InputError("sweep cannot be traced. Under jit or grad, use jax.vmap over fit.")
-    rates, seeds = checks.rates_of(learning_rates), _listed("seeds", seeds)
-    how = schedule, weight_decay, epochs, batch_size, shuffle
-    learner = Learner(objective, rule, optimizer, rates[0], *how).checked()
+    if is_stream(data):
+        raise InputError("sweep reads its data once for each run, so give it arrays: (x, y).")
+    for name in options.keys() - _OPTIONS:
+        raise unknown("option of sweep", name, ["learning_rates", *_OPTIONS])
+    rates = checks.rates_of(learning_rates)
+    learner = Learner(objective, learning_rate=rates[0], **options).checked()
     learner, training, held_out = with_data(learner, data, validation)
     axes = axes_of(learner, {} if grid is None else grid)
     if "learning_rate" in axes:
         raise InputError("The rates are an axis already. Give them as learning_rates.")
-    whole = Split.whole(None, training, held_out)
-    splits = [whole._replace(seed=checks.seed_of(seed)) for seed in seeds]
 
     def floats_aside(values: list[Any]) -> list[Any]:
         return values[:1] if all(isinstance(value, float) for value in values) else values
 
+    whole = Split.whole(np.uint32(0), training, held_out)
+    given = {"rule": None, "optimizer": None, "params": params, "state": state} | options | axes
     for config in configs_of({name: floats_aside(values) for name, values in axes.items()}):
         variant = with_settings(learner, config).checked().for_rows(len(training.x))
-        like = checks.starting_shapes(Loop(variant, training, held_out), splits[0])
-        params = None if params is None else checks.params_like(like.params, params)
+        like = checks.starting_shapes(Loop(variant, training, held_out), whole)
+        start = starting_point(like, variant, given)
+    if seeds is None:
+        seeds = [int(start.seed) if isinstance(start, State) else 0]
+    seeds = _listed("seeds", seeds)
+    splits = [whole._replace(seed=checks.seed_of(seed)) for seed in seeds]
+
+    def start_at(config: Config) -> Any:
+        if not isinstance(start, State):
+            return start
+        return replace(start, arguments=with_settings(learner, config).arguments)
 
     configs, examples = configs_of({"learning_rate": rates, **axes}), (training, held_out)
-    specs = [RunSpec(learner, c, examples, s, params, observe) for c in configs for s in splits]
+    specs = [RunSpec(learner, c, examples, whole, start_at(c), observe) for c in configs]
+    specs = [spec._replace(split=split) for spec in specs for split in splits]
     runs = Runner(lambda spec, result, seconds: result).run(specs)
     found = _as_grid(runs, (len(rates), *map(len, axes.values()), len(seeds)))
     named = tuple(rates), {name: tuple(axes[name]) for name in axes}, tuple(map(int, seeds))
     longest = max(axes.get("epochs", [learner.epochs]))
-    kept = partition(learner), Origin.of(params, training)
+    kept = partition(learner), Origin.of(start, training)
     return Runs(found.params, found.history, found.diverged, found.state, *named, longest, *kept)
 
 

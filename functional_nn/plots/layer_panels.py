@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from ..comparison.comparison import Comparison
 from ..errors import InputError, unknown
+from ..training.run import Run
 from . import canvas, series
 
 History = Mapping[str, Any]
@@ -25,7 +26,7 @@ _MOST_LAYERS = 4
 
 
 def layer_diagnostics(
-    source: Comparison | History | Mapping[str, History],
+    source: Comparison | Run | History | Mapping[str, Run | History],
     *,
     measure: str | None = None,
     layer: int | None = None,
@@ -35,7 +36,7 @@ def layer_diagnostics(
     """Draw the measures of `fnn.diagnostics` by epoch, with a panel for each measure and layer.
 
     Args:
-        source: a comparison of networks, a run's history, or several histories by name. A run
+        source: a comparison of networks, a run or its history, or several by name. A run
             needs an observer, such as `observe=fnn.diagnostics.everything`.
         measure: "angle", "norm_ratio", "signal_to_noise" or "feedback_angle". If None, each that
             was recorded and has a finite value.
@@ -77,14 +78,16 @@ def layer_diagnostics(
     return grid[0, 0]
 
 
-def _by_name(source: Comparison | History) -> Mapping[str, History]:
+def _by_name(source: Comparison | Run | History) -> Mapping[str, History]:
     """Each run's history by name. A lone history gets the name "", and no legend."""
     if isinstance(source, Comparison):
         return {result.name: result.diagnostics for result in source.results}
+    if isinstance(source, Run):
+        return {"": source.history}
     if not isinstance(source, Mapping):
-        raise InputError(f"Give a comparison or run.history, not a {type(source).__name__}.")
-    if all(isinstance(value, Mapping) for value in source.values()):
-        return {str(name): history for name, history in source.items()}
+        raise InputError(f"Give a comparison or a run, not a {type(source).__name__}.")
+    if all(isinstance(value, Mapping | Run) for value in source.values()):
+        return {str(name): r.history if isinstance(r, Run) else r for name, r in source.items()}
     return {"": source}
 
 
@@ -97,7 +100,7 @@ def _measures(runs: Mapping[str, History], wanted: str | None) -> list[str]:
             "observe=fnn.diagnostics.everything."
         )
     if any(np.ndim(values) != 2 for _, values in recorded):
-        raise InputError("Give one run's history, with a row per epoch. Of a sweep, take one cell.")
+        raise InputError("Give one run's history, with a row per epoch. Of a sweep, take one run.")
     if wanted is None:
         finite = [name for name, values in recorded if np.isfinite(values).any()]
         return list(dict.fromkeys(finite)) or [recorded[0][0]]

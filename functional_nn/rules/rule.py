@@ -85,7 +85,10 @@ class Rule:
     def after_update(
         self, before: Params, after: Params, state: RuleState
     ) -> tuple[Params, RuleState]:
-        """The weights and state to keep, once the optimizer has moved the weights."""
+        """The weights and state to keep, once the optimizer has moved the weights.
+
+        One that also has a parameter named `key` is given a random key for each step.
+        """
         return after, state
 
     def readout(self, params: Params, state: RuleState) -> Params:

@@ -11,8 +11,10 @@ from jax import Array
 from ..rules.rule import Info
 from ..sparse.filled import take
 from ..sparse.tracing import sparsely
+from . import sharding
 from .batches import Batches, Segments
 from .learner import Learner, Readout
+from .randomness import Stream
 from .state import State
 
 
@@ -47,10 +49,13 @@ def advance(
 
     @jax.jit  # It is traced once, for the shapes of its counts and for the loop.
     def step(state: State, rows: Array) -> tuple[State, Info]:
+        rows, augment = sharding.spread(rows), None
+        if learner.augment is not None:
+            augment = learner.augment, Stream.AUGMENTATION.key(state.seed, state.step)
         if size == 1 and not skips:  # Such a batch is never padding, and each operation counts.
-            batch = split.batch(examples, rows, jnp.ones(1, bool))
+            batch = split.batch(examples, rows, jnp.ones(1, bool), augment)
         else:
-            batch = split.batch(examples, jnp.maximum(rows, 0), rows >= 0)
+            batch = split.batch(examples, jnp.maximum(rows, 0), rows >= 0, augment)
         state, counts = sparsely(learner.step_unless_empty if skips else learner.step, state, batch)
         if "loss" in counts:
             counts["loss"] *= batch.rows

@@ -16,6 +16,7 @@ from ..objective import Batch
 from ..precision import float_type
 from ..sparse.filled import take
 from ..sparse.rows import SparseRows
+from .augmentation import Augmentation, Units, augmented
 from .randomness import shuffled
 
 _LEAST_BLOCKS, _LEAST_SHUFFLED = 4, 512
@@ -37,6 +38,7 @@ class Examples(NamedTuple):
     x: Any  # An array, or `SparseRows`.
     y: Any
     weight: Any = None
+    units: Units | None = None  # Where `x` is not stored as it was given.
 
 
 @jax.tree_util.register_dataclass
@@ -118,16 +120,21 @@ class Split(NamedTuple):
             return examples
         return examples._replace(x=examples.x.mapped(self.scaling.apply_to_cells))
 
-    def batch(self, examples: Examples, rows: Array, is_real: Array) -> Batch:
-        """Rows of `prepared` examples, as the model sees them. Padding weighs nothing.
+    def batch(
+        self,
+        examples: Examples,
+        rows: Array,
+        is_real: Array,
+        augment: tuple[Augmentation, Array] | None = None,
+    ) -> Batch:
+        """Rows of `prepared` examples, as the model sees them. `augment` is a function and its key.
 
-        Sparse rows come as `Cells`, so the batch is to be passed on through `sparsely`.
+        Padding weighs nothing. Sparse rows come as `Cells`, to be passed on through `sparsely`.
         """
-        if isinstance(examples.x, SparseRows):
-            x: Any = examples.x.batch(rows, is_real)
-        else:
-            x = take(examples.x, rows)
-            x = self.scaling.apply(x) if self.scaling else x
+        is_sparse = isinstance(examples.x, SparseRows)
+        x = examples.x.batch(rows, is_real) if is_sparse else take(examples.x, rows)
+        x = augmented(*augment, x, examples.units) if augment else x
+        x = self.scaling.apply(x) if self.scaling and not is_sparse else x
         y = None if examples.y is None else take(examples.y, rows)
         weight = is_real.astype(float_type())
         if examples.weight is not None:

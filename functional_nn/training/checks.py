@@ -14,9 +14,8 @@ import numpy as np
 from ..errors import InputError, is_amount, require_count
 from ..losses import cross_entropy, is_labels, require_known, sigmoid_squared_error
 from ..models import Activation, Embedding, Params, Sequential
-from ..models.model import trainable
 from ..objective import Objective
-from ..precision import float_type
+from ..precision import float_type, is_narrow
 from ..sparse.matrices import as_csr, is_sparse, place_of
 from ..sparse.rows import SparseRows
 from .batches import Examples, Split
@@ -24,8 +23,9 @@ from .compiling import NEEDS_VALUE, is_traced
 from .key_data import as_key_data
 from .learner import Learner
 from .loop import Loop, draw_params, init_state
-from .optimizers import require_batches_suit
 from .state import State
+
+_WEIGHTS = "There must be one weight per row, none negative and not all zero."
 
 
 def _floats(name: str, values: Any) -> Any:
@@ -98,11 +98,19 @@ def examples_of(data: Any, name: str) -> Examples:
             y = _floats(f"The {name} y", y)
     if len(data) == 2:
         return Examples(x, y)
-    weight = _floats(f"The {name} weight", data[2])
-    is_possible = is_traced(weight) or (np.all(weight >= 0) and weight.any())
-    if weight.shape != (len(x),) or not is_possible:
-        raise InputError("There must be one weight per row, none negative and not all zero.")
+    weight = weights_of(data[2], len(x))
+    if weight is None or not (is_traced(weight) or weight.any()):
+        raise InputError(_WEIGHTS)
     return Examples(x, y, weight / weight.sum() * (weight > 0).sum(dtype=weight.dtype))
+
+
+def weights_of(given: Any, rows: int) -> Any:
+    weight = None if given is None else _floats("The weight", given)
+    if weight is not None and (
+        weight.shape != (rows,) or not (is_traced(weight) or weight.min() >= 0)
+    ):
+        raise InputError(_WEIGHTS)
+    return weight
 
 
 @contextmanager
@@ -132,7 +140,7 @@ def new_rows(x: Any) -> Any:
 
 
 def _probe(
-    learner: Learner, examples: Examples, held_out: Examples | None, split: Split, params: Params
+    learner: Learner, examples: Examples, held_out: Examples | None, split: Split
 ) -> tuple[State, Any]:
     """The starting state, and the scores of a training row and of a held-out one."""
     with given_to_model(examples.x):
@@ -142,26 +150,31 @@ def _probe(
             "A model's params must all be floats. Keep other arrays out of them, and pass x as "
             "floats if they take its type."
         )
-    state = init_state(learner, drawn if params is None else params, examples, split)
-    scores = []
-    for x in (each.x for each in (examples, held_out) if each):
-        with given_to_model(x):
-            row = jnp.zeros((1, *x.shape[1:]), x.dtype)
-            scores.append(learner.scores(learner.readout(state), row))
+    state = init_state(learner, drawn, examples, split)
+    rows = [jnp.zeros((1, *e.x.shape[1:]), e.x.dtype) for e in (examples, held_out) if e]
+    scores = [_scores(learner, state, row) for row in rows]
     return as_key_data(state), scores
 
 
-def starting_shapes(loop: Loop, split: Split, params: Params = None) -> State:
+def starting_shapes(loop: Loop, split: Split) -> State:
     """The shapes of the state that training starts from, if the data suit the learner."""
     learner, data = loop.learner, (loop.examples, loop.held_out)
     if loop.held_out and loop.held_out.y is None:
         raise InputError("Validation needs targets. Without them, measure by observe=.")
-    state, scores = loop.shapes(_probe, "learner", *data, split, params)
+    state, scores = loop.shapes(_probe, "learner", *data, split)
     for examples, one_row in zip(filter(None, data), scores, strict=True):
         require_suited(learner.objective, examples, one_row.shape[1:])
-    batches, weights = split.batch_shape(learner.batch_size)[0], trainable(state.params)
-    require_batches_suit(learner.optimizer, state.optimizer_state, weights, batches)
     return state
+
+
+def _scores(learner: Learner, state: State, row: Any) -> Any:
+    with given_to_model(row):
+        return learner.scores(learner.readout(state), row)
+
+
+def shape_of_scores(loop: Loop, state: State, x: Any) -> tuple[int, ...]:
+    """Of one example, if the model can take it."""
+    return loop.shapes(_scores, "learner", state, x[:1]).shape[1:]
 
 
 def require_suited(objective: Objective, examples: Examples, scores: tuple[int, ...]) -> None:
@@ -210,14 +223,19 @@ def _require_targets(objective: Objective, scores: tuple[int, ...], y: Any) -> N
 
 
 def params_like(wanted: Params, given: Params) -> Params:
-    """Starting weights in the model's own containers and float type."""
+    """Starting weights in the model's own containers. They keep a 16-bit float type."""
     leaves, sizes = jax.tree.leaves(given), [leaf.shape for leaf in jax.tree.leaves(wanted)]
     if list(map(np.shape, leaves)) != sizes:
         raise InputError(
             f"On these data the model's params have shapes {jax.tree.map(np.shape, wanted)}, "
             f"not {jax.tree.map(np.shape, given)}."
         )
-    return jax.tree.unflatten(jax.tree.structure(wanted), [_floats("params", a) for a in leaves])
+    return jax.tree.unflatten(jax.tree.structure(wanted), list(map(_weights, leaves)))
+
+
+def _weights(given: Any) -> Any:
+    checked = _floats("params", given)
+    return checked.astype(given.dtype) if is_narrow(given) else checked
 
 
 def seed_of(seed: Any) -> Any:

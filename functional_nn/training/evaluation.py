@@ -19,6 +19,7 @@ from ..rules.rule import Info, Rule, as_rule
 from ..sparse.filled import take
 from ..sparse.rows import rows_at_once
 from ..sparse.tracing import sparsely
+from . import sharding
 from .advance import Keep
 from .batches import Examples, Split, map_where
 from .learner import Learner, Readout
@@ -70,7 +71,7 @@ def evaluate(
     subset, examples = split.held_out, split.prepared(examples)
     assert subset is not None
 
-    def sums_of(scores: Array, batch: Batch, is_real: Array) -> Info:
+    def sums_of(scores: Array, batch: Batch, rows: Array, is_real: Array) -> Info:
         share, sums = batch.weight / subset.count, {}
         if keep.counts:
             sums["validation_loss"] = share @ learner.objective.losses(scores, batch.y)
@@ -82,15 +83,19 @@ def evaluate(
             labels = jnp.where(per_row(is_real, batch.y), batch.y, -1).reshape(-1)
             members = jax.nn.one_hot(labels, max(2, scores.shape[-1]))
             counted = jnp.stack([is_right.reshape(-1), labels >= 0]).astype(members.dtype)
+            if examples.weight is not None:
+                weight = per_row(take(examples.weight, rows), batch.y)
+                counted *= jnp.broadcast_to(weight, batch.y.shape).reshape(1, -1)
             sums["by_class"] = counted @ members
         return sums
 
     @jax.jit  # It is traced once, for its shapes and for the loop.
     def score(readout: Readout) -> tuple[Any, Info]:
         def of_block(positions: Array, is_real: Array) -> tuple[Any, Info]:
-            batch = split.batch(examples, take(subset.rows, positions), is_real)
+            rows = sharding.spread(take(subset.rows, positions))
+            batch = split.batch(examples, rows, is_real)
             scores = sparsely(learner.scores, readout, batch.x)
-            return None if keep.counts else scores, sums_of(scores, batch, is_real)
+            return None if keep.counts else scores, sums_of(scores, batch, rows, is_real)
 
         scores, sums = subset.map_blocks(of_block, rows_at_once(examples.x))
         scores = None if scores is None else jax.lax.collapse(scores, 0, 2)

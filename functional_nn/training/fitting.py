@@ -1,9 +1,11 @@
 """`fit` trains one model."""
 
+import math
 import os
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,12 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from ..errors import InputError
+from ..errors import InputError, require_count
 from ..models import Params
 from ..objective import Objective, decide
 from ..precision import local_precision
 from ..rules.rule import RuleLike
-from . import checks
+from . import checks, sharding
 from .batches import Examples, Split
 from .compiling import compiled, is_traced
 from .evaluation import Observer
@@ -27,23 +29,28 @@ from .optimizers import LearningRate, Optimizer
 from .run import Origin, Run
 from .schedules import Schedule
 from .state import State, restore
+from .streaming import BatchStream, is_stream
 
 _COMPILING_THREADS = 3
 
 
 def fit(
     objective: Objective,
-    data: tuple[Any, ...],
+    data: tuple[Any, ...] | Iterable[Any],
     *,
     rule: RuleLike | None = None,
     optimizer: Optimizer | None = None,
     learning_rate: LearningRate = None,
     schedule: str | Schedule | None = None,
-    epochs: int = 100,
+    epochs: int | None = None,
+    steps: int | None = None,
+    steps_per_epoch: int | None = None,
+    patience: int | None = None,
     batch_size: int | None = 32,
     seed: ArrayLike = 0,
     shuffle: bool = True,
     weight_decay: ArrayLike = 0,
+    augment: Any = None,
     validation: tuple[Any, ...] | None = None,
     observe: Observer | None = None,
     params: Params = None,
@@ -54,16 +61,24 @@ def fit(
     Args:
         objective: the model and its loss.
         data: `(x, y)` or `(x, y, weight)`; y is None for a rule that needs no labels, and x may
-            be a SciPy sparse matrix.
+            be a SciPy sparse matrix. Or any iterable of such dense batches, which are trained on
+            as they come, whatever `batch_size` and `shuffle` say.
         rule: a rule, or a function `(key, objective, params, batch) -> grads`; by default backprop.
         optimizer: a function of the rate, such as `optax.adam`, or a ready-made one; else SGD.
         learning_rate: a number or an optax schedule; by default the optimizer's own, or 0.01.
         schedule: "cosine", or a function `(rate, steps)` that gives an optax schedule.
-        epochs: passes over the data.
+        epochs: passes over the data; by default 100, or one over batches that have no length.
+        steps: how many updates to make, in place of `epochs`.
+        steps_per_epoch: of an iterable, the batches between two rows of the history; by default
+            its length, or else 100.
+        patience: stop once so many epochs in a row have not lowered the validation loss. The
+            run's weights and state are then those of the best epoch.
         batch_size: 1 trains online, and None on the full batch.
         seed: decides the starting weights, the order of rows and all noise.
         shuffle: whether each epoch has a new order of rows.
         weight_decay: adds `weight_decay * w` to the gradient of each weight, but not of biases.
+        augment: a pure function `(key, x) -> x` of one training example; or for images "flip",
+            "flip-vertical" and "shift", several of them between commas.
         validation: `(x, y)` to score after each epoch.
         observe: a pure function of a `Snapshot`, called after each epoch. The dict that it
             returns is stacked into the history; any other value goes under "observed".
@@ -81,23 +96,55 @@ def fit(
         >>> bool(jax.grad(last_loss)(0.5) < 0)  # a higher rate would end lower
         True
     """
-    given = {"rule": rule, "optimizer": optimizer, "learning_rate": learning_rate}
-    how = schedule, weight_decay, epochs, batch_size, shuffle
-    learner = Learner(objective, rule, optimizer, learning_rate, *how).checked()
-    learner, training, held_out = with_data(learner, data, validation)
-    split = Split.whole(checks.seed_of(seed), training, held_out)
-    loop = Loop(learner.for_rows(len(training.x)), training, held_out, observe)
-    like = checks.starting_shapes(loop, split)
-    if state is not None and params is not None:
-        raise InputError("Pass params or state, not both: a state has its own weights.")
-    start = None if params is None else checks.params_like(like.params, params)
-    if state is not None:
-        start = restore(state, like, given, learner.rate)
-        split = split._replace(seed=start.seed)
-    result = _train(loop, split, start)
-    return Run.of(
-        learner, Origin.of(start, training), result, _has_settled(learner, training, result)
+    given = dict(locals())
+    counts = {name: given[name] for name in ("steps", "steps_per_epoch", "patience")}
+    _require_usable(counts, epochs, validation, is_stream(data))
+    how = {field.name: given[field.name] for field in fields(Learner) if field.name in given}
+    how["epochs"] = Learner.epochs if epochs is None else epochs
+    learner = Learner(**how).checked()
+
+    stream = BatchStream(data, epochs, steps, steps_per_epoch) if is_stream(data) else None
+    learner, training, held_out = with_data(
+        learner, stream.first[:2] if stream else data, validation
     )
+    split = Split.whole(checks.seed_of(seed), training, held_out)
+    if stream:
+        learner, split = stream.suited(learner, split)
+    elif steps and not is_traced(split.training):
+        an_epoch = int(split.steps_an_epoch(learner.batch_size))
+        learner = replace(learner, epochs=math.ceil(steps / an_epoch))
+    steps = stream.steps if stream else steps
+    timed = learner.for_steps(steps) if steps else learner.for_rows(len(training.x))
+    loop = Loop(timed, training, held_out, observe)
+    loop.patience = patience
+
+    like = checks.starting_shapes(loop, split)
+    start = starting_point(like, learner, given)
+    split = split._replace(seed=start.seed) if isinstance(start, State) else split
+    if loop.is_traced or is_traced((training, held_out, split, start)) or _is_inside_jit():
+        if stream or steps or patience:
+            raise InputError(
+                "Under jit, grad or vmap a run's length must be known, and its data be arrays. "
+                "Pass (x, y) and epochs=, without steps= or patience=."
+            )
+        result = compiled(_train_traced, (timed, observe), training, held_out, split, start)
+    else:
+        with sharding.over_mesh(None if stream else data[0]), local_precision():  # type: ignore[index]
+            result = _train(loop, split, start, steps, stream)
+    origin = Origin.of(start, training)._replace(steps=steps, is_streamed=bool(stream) or None)
+    return Run.of(learner, origin, result, _has_settled(learner, training, result))
+
+
+def _require_usable(counts: dict[str, Any], epochs: Any, validation: Any, streams: bool) -> None:
+    for name, count in counts.items():
+        if count is not None:
+            require_count(name, count)
+    if counts["steps"] and epochs is not None:
+        raise InputError("Pass epochs or steps, not both.")
+    if counts["steps_per_epoch"] and not streams:
+        raise InputError("steps_per_epoch is for an iterable of batches. Arrays have batch_size.")
+    if counts["patience"] and validation is None:
+        raise InputError("patience watches the validation loss, so pass validation=(x, y) too.")
 
 
 def with_data(
@@ -109,18 +156,39 @@ def with_data(
     return replace(learner, objective=learner.objective.for_targets(training.y)), training, held_out
 
 
-def _train(loop: Loop, split: Split, start: Any) -> RunResult:
-    arguments = loop.examples, loop.held_out, split, start
-    is_transformed = loop.is_traced or is_traced(arguments)
-    with nullcontext() if is_transformed else local_precision():
-        loop.examples, loop.held_out = jax.device_put(arguments[:2])
-        if loop.has_traced and not (is_transformed or is_traced(loop.examples)):
-            _compile_side_by_side(loop, split, start)
-        state = loop.start(split, start)
-        if is_transformed or is_traced(state):  # Inside `jit`, even constants give a traced state.
-            return compiled(_train_traced, (loop.learner, loop.observer), *arguments[:3], state)
-        length = loop.learner.epochs * int(split.steps_an_epoch(loop.learner.batch_size))
-        return as_keys(loop.train(state, split, range(length), length))
+def starting_point(like: State, learner: Learner, given: dict[str, Any]) -> Any:
+    """The `given` "params" or "state", if it suits a run whose state is `like` this; or None."""
+    params, state = given["params"], given["state"]
+    if state is not None and params is not None:
+        raise InputError("Pass params or state, not both: a state has its own weights.")
+    if state is not None:
+        return restore(state, like, given, learner.rate)
+    return None if params is None else checks.params_like(like.params, params)
+
+
+def _is_inside_jit() -> bool:
+    """There even a constant is traced."""
+    return is_traced(jax.device_put(np.False_))
+
+
+def _train(
+    loop: Loop,
+    split: Split,
+    start: Any,
+    steps: int | None,
+    stream: BatchStream | None,
+) -> RunResult:
+    loop.examples, loop.held_out = sharding.on_devices((loop.examples, loop.held_out))
+    if loop.has_traced and not stream:
+        _compile_side_by_side(loop, split, start)
+    state = loop.start(split, start)
+    if stream:
+        scores_of = partial(checks.shape_of_scores, loop, state)
+        source = stream.source(split, int(state.step), loop.learner.objective, scores_of)
+    else:
+        length = steps or loop.learner.epochs * loop.steps_an_epoch(split)
+        source = loop.source(state, split, range(length), length)[1]
+    return as_keys(loop.train(state, source))
 
 
 def _compile_side_by_side(loop: Loop, split: Split, start: Any) -> None:
@@ -129,9 +197,10 @@ def _compile_side_by_side(loop: Loop, split: Split, start: Any) -> None:
 
 
 def _train_traced(
-    how: tuple[Learner, Observer | None], examples: Any, held_out: Any, split: Split, state: State
+    how: tuple[Learner, Observer | None], examples: Any, held_out: Any, split: Split, start: Any
 ) -> RunResult:
-    return Loop(how[0], examples, held_out, how[1]).train_traced(state, split)
+    loop = Loop(how[0], examples, held_out, how[1])
+    return loop.train_traced(loop.start(split, start), split)
 
 
 def _has_settled(learner: Learner, examples: Examples, result: RunResult) -> Any:

@@ -1,6 +1,7 @@
 """All that says how to train, as one pytree whose float settings are its leaves."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -15,10 +16,11 @@ from ..errors import InputError, is_amount, require_count
 from ..models import Model, Params
 from ..models.model import require_model, trainable, with_statistics
 from ..objective import Batch, Objective, answers
-from ..precision import float_type, full_precision
+from ..precision import float_type, full_precision, narrowed, widened
 from ..rules import Backprop, Trained
 from ..rules.rule import Info, Rule, RuleState, Step, as_rule, predicts_itself
 from . import optimizers
+from .augmentation import as_augmentation
 from .compiling import is_traced
 from .optimizers import LearningRate
 from .randomness import Stream
@@ -66,9 +68,10 @@ class Learner:
     learning_rate: LearningRate = None
     schedule: str | Schedule | None = None
     weight_decay: ArrayLike | None = None
-    epochs: int = 1
-    batch_size: int | None = None
+    epochs: int = 100
+    batch_size: int | None = 32
     shuffle: bool = True
+    augment: Any = None
     _schedule_steps: int | None = None  # The length that a schedule is told the run has.
 
     def checked(self) -> Self:
@@ -105,6 +108,7 @@ class Learner:
             epochs=int(self.epochs),
             batch_size=self.batch_size and int(self.batch_size),
             shuffle=bool(self.shuffle),
+            augment=_as_pytree(as_augmentation(self.augment)),
         )
 
     @property
@@ -114,7 +118,9 @@ class Learner:
 
     def for_rows(self, rows: int) -> Self:
         """A schedule must be told the run's length as a plain number, so up to `rows` will do."""
-        steps = self.epochs * -(-rows // (self.batch_size or rows))
+        return self.for_steps(self.epochs * -(-rows // (self.batch_size or rows)))
+
+    def for_steps(self, steps: int) -> Self:
         return replace(self, _schedule_steps=steps) if self.schedule else self
 
     def ending_at(self, final_step: ArrayLike) -> Self:
@@ -190,7 +196,8 @@ class Learner:
                 lambda trial: self._penalised(loss_at(trial), trial),
                 lambda trial: self._decayed(rule_at(trial)[0], trial),
             )
-            return with_statistics(optax.apply_updates(trainable(new), updates), new), kept
+            moved = optax.apply_updates(widened(trainable(new)), updates)
+            return with_statistics(moved, new), kept
 
         def descend_part(new: Trained, old: Trained) -> Trained:
             if new.grads is None:
@@ -203,16 +210,17 @@ class Learner:
             grads, rule_state, counts = rule_at(params)
             moved, optimizer_state = descend(grads, state.optimizer_state, params, params)
             rule_state = _for_trained(descend_part, rule_state, state.rule_state)
-            moved, rule_state = rule.after_update(params, moved, rule_state)
+            is_random = "key" in inspect.signature(rule.after_update).parameters
+            drawn = {"key": Stream.AFTER_UPDATE.key(state.seed, state.step)} if is_random else {}
+            moved, rule_state = rule.after_update(params, moved, rule_state, **drawn)
             if objective.mode is not None:
                 measured = objective.forward(params, batch.x)[1]
                 moved = with_statistics(moved, optax.tree.cast_like(measured, params))
         after = replace(
             state, params=moved, optimizer_state=optimizer_state, rule_state=rule_state, rate=rate
         )
-        return replace(after, step=state.step + 1), counts | (
-            {} if loss is None else {"loss": loss}
-        )
+        after = narrowed(replace(after, step=state.step + 1), like=state)
+        return after, counts if loss is None else counts | {"loss": loss}
 
     def step_unless_empty(self, state: State, batch: Batch) -> tuple[State, Info]:
         """A batch that is all padding must change nothing, and Adam moves on a zero gradient."""
@@ -233,7 +241,7 @@ class Learner:
             return rule.predict_scores(self.objective, *readout, x)
 
     def predict(self, readout: Readout, x: Array) -> Array:
-        return answers(self.objective.task, self.scores(readout, x), x)
+        return answers(self.objective.predicted_task, self.scores(readout, x), x)
 
     def _decayed(self, grads: Params, weights: Params) -> Params:
         """Decay acts on matrices and kernels, not on biases or the scales of normalisation."""

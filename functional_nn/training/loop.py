@@ -14,6 +14,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..models import Params
+from ..models.model import trainable
 from ..objective import Objective
 from ..rules.rule import Info, predicts_itself
 from ..sparse.tracing import sparsely
@@ -32,6 +33,7 @@ from .evaluation import Observer, evaluate, metrics, observe
 from .frames import Trajectory, frame_steps
 from .key_data import as_key_data, as_keys
 from .learner import Learner, Readout, draw
+from .optimizers import require_batches_suit, require_schedule_suits
 from .state import State
 
 Given = Literal["learner", "observer", "model", "order"]
@@ -73,7 +75,20 @@ def weight_shapes(learner: Learner, shape: tuple[int, ...], dtype: Any) -> Param
 
 def init_state(learner: Learner, params: Params, examples: Examples, split: Split) -> State:
     batch = split.sample(examples, learner.batch_size)
-    return sparsely(learner.ending_at(1).init, split.seed, batch, params)
+    state = sparsely(learner.ending_at(1).init, split.seed, batch, params)
+    steps, weights = split.batch_shape(learner.batch_size)[0], trainable(state.params)
+    require_batches_suit(learner.optimizer, state.optimizer_state, weights, steps)
+    if learner.schedule is not None:
+        require_schedule_suits(state.optimizer_state)
+    if any(jax.typeof(leaf).weak_type for leaf in jax.tree.leaves(state)):
+        # A state that starts as a plain 0 must have its final type, to pass from call to call.
+        after = jax.eval_shape(lambda: sparsely(learner.ending_at(1).step, state, batch)[0])
+        state = jax.tree.map(_with_type_of, state, after)
+    return state
+
+
+def _with_type_of(leaf: Any, other: Any) -> Any:
+    return jax.lax.convert_element_type(leaf, other.dtype) if jax.typeof(leaf).weak_type else leaf
 
 
 class Loop:
@@ -83,6 +98,7 @@ class Loop:
     """
 
     run_shape: tuple[int, ...] = ()  # The leading axes of a state, where runs are mapped.
+    patience: int | None = None  # Stop after so many epochs without a lower validation loss.
 
     def __init__(
         self,
@@ -147,16 +163,13 @@ class Loop:
         one_epoch = Segments.up_to(np.ones(1, int), 0, 1, 0)
         (segments,) = one_epoch.in_chunks(self.segments_a_chunk(state, split))
         batches = self.batches(split, segments, np.int32(1))
-        after = self.train_chunk(state, batches).state
-        # A rule's state may start as whole numbers, and be floats after its first step.
-        if dtypes_of(after) != dtypes_of(state):
-            self.train_chunk(after, batches)
+        self.train_chunk(state, batches)
         self._submit = None
 
     def start(self, split: Split, start: Any = None) -> State:
         """The state to train from. `start` is one, or weights, or None for those of the seed."""
         if isinstance(start, State):
-            return start
+            return replace(start, seed=split.seed)
         if start is None:
             x = self.examples.x
             start = self.call(draw_params, "model", split.seed, np.zeros(x.shape[1:], x.dtype))
@@ -165,7 +178,7 @@ class Loop:
     def segments_a_chunk(self, state: State, split: Split) -> int:
         copies = self.keep.readouts + self.keep.states
         size = 4 * split.training.rows.size + copies * size_in_bytes(state)
-        most = int(np.clip(_CHUNK_BYTES // size, 1, _MOST_SEGMENTS))
+        most = int(np.clip(_CHUNK_BYTES // size, 1, 1 if self.patience else _MOST_SEGMENTS))
         if split.training.is_padded:
             return min(most, _SEGMENTS_OF_PADDED)
         return math.ceil(self.learner.epochs / math.ceil(self.learner.epochs / most))
@@ -183,7 +196,7 @@ class Loop:
             arguments = kept.readout, self.held_out, split, ends, self.keep
             scores, sums = self.call(evaluate, "model", *arguments)
         if self.observer is not None:
-            seen = self.call(observe, "observer", kept.state, batches.examples, split, ends)
+            seen = self.call(observe, "observer", kept.state, self.examples, split, ends)
         return Chunk(state, readout, scores, ends, kept, (sums, seen))
 
     def chunks(self, state: State, source: Iterable[Batches]) -> Iterator[Chunk]:
@@ -215,25 +228,32 @@ class Loop:
         rows = int(np.asarray(split.training.count).max())
         return math.ceil(rows / split.batch_shape(self.learner.batch_size)[1])
 
-    def train(self, state: State, split: Split, steps: range, length: int) -> RunResult:
-        history = History()
-        for chunk in self.chunks(state, self.source(state, split, steps, length)[1]):
+    def train(self, state: State, source: Iterable[Batches]) -> RunResult:
+        """With `patience`, the weights are those of the epoch with the least validation loss."""
+        history, best, least, waited = History(), None, math.inf, 0
+        for chunk in self.chunks(state, source):
             history.add(chunk)
-        return self.result(chunk, history)
+            if self.patience and chunk.ends_epoch[0]:
+                loss = np.asarray(chunk.measured[0]["validation_loss"])[0]
+                best, least, waited = (
+                    (chunk, loss, 0) if loss < least else (best, least, waited + 1)
+                )
+                if waited == self.patience:
+                    break
+        return self.result(best or chunk, history)
 
-    def film(self, state: State, split: Split, length: int, most_frames: int) -> RunResult:
-        """Train a whole run, and keep frames of its weights."""
+    def film(
+        self, state: State, split: Split, steps: int, length: int, most_frames: int
+    ) -> RunResult:
+        """Take the first `steps` of a run, and keep frames of its weights."""
         readout = state.params, self._own_rule and state.rule_state
         numbers = sum(leaf.size for leaf in jax.tree.leaves(readout)) // math.prod(self.run_shape)
-        shown = frame_steps(length, numbers, most_frames)
+        shown = frame_steps(steps, numbers, most_frames)
         # To know what one row changed, training stops before its step too.
         is_online = split.batch_shape(self.learner.batch_size)[1] == 1
         pauses = np.append(shown, np.maximum(shown - is_online, 0))
-        (stops, source), history, frames = (
-            self.source(state, split, range(length), length, pauses),
-            History(),
-            [],
-        )
+        stops, source = self.source(state, split, range(steps), length, pauses)
+        history, frames = History(), []
         for chunk in self.chunks(state, source):
             history.add(chunk)
             own, stops = np.split(stops, [len(chunk.ends_epoch)])
@@ -315,10 +335,6 @@ def on_host(tree: Any) -> Any:
 
 def concatenated(trees: list[Any], join: Callable[..., Any] = np.concatenate) -> Any:
     return jax.tree.map(lambda *leaves: join(leaves), *trees)
-
-
-def dtypes_of(tree: Any) -> list[Any]:
-    return [leaf.dtype for leaf in jax.tree.leaves(tree)]
 
 
 def size_in_bytes(tree: Any) -> int:

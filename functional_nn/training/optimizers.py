@@ -83,12 +83,20 @@ def require_usable(state: Any) -> None:
             raise InputError(f"{reason}. Choose another optimizer.")
 
 
+def require_schedule_suits(state: Any) -> None:
+    if parts(state, optax.MultiStepsState):
+        raise InputError(
+            "MultiSteps counts only every few steps, so schedule= would not reach its end. Pass an "
+            "optax schedule over its updates as learning_rate=, such as fnn.cosine(rate, updates)."
+        )
+
+
 def require_batches_suit(optimizer: Any, state: Any, params: Params, batches: int) -> None:
     """Refuse optimizers that would take one batch's loss for the whole epoch's."""
     if batches > 1 and parts(state, optax.ScaleByZoomLinesearchState):
         raise InputError("A line search needs the full batch. Pass batch_size=None.")
     if batches > 1 and parts(state, optax.contrib.ReduceLROnPlateauState):
-        with jax.ensure_compile_time_eval():  # one real step shows whether it averages losses
+        with jax.ensure_compile_time_eval():  # One real step shows whether it averages losses.
             ones = jax.tree.map(lambda leaf: jnp.ones(leaf.shape, leaf.dtype), params)
             trial = build(optimizer, _DEFAULT_RATE)
             after = update(trial, ones, trial.init(ones), ones, jnp.ones(()), optax.tree.sum, None)
@@ -111,7 +119,7 @@ def at_rate(
         return hasattr(node, "hyperparams") or isinstance(node, optax.ScaleByRpropState)
 
     def renewed(old: Any, new: Any) -> Any:
-        if hasattr(old, "hyperparams"):  # made by `inject_hyperparams`
+        if hasattr(old, "hyperparams"):  # `inject_hyperparams` made it.
             return old._replace(hyperparams=new.hyperparams)
         return optax.tree.scale(ratio, old) if holds_rate(old) and ratio is not None else old
 
@@ -130,7 +138,7 @@ def update(
     grads_at: Any,
 ) -> tuple[Params, Any]:
     """`optimizer.update`, with what line searches, Polyak steps, Sophia and SAM ask for."""
-    if parts(state, optax.contrib.SAMState):  # which refuses every other argument
+    if parts(state, optax.contrib.SAMState):  # It refuses every other argument.
         return optimizer.update(grads, state, weights, grad_fn=lambda trial, _: grads_at(trial))
     asked = {"value": loss, "grad": grads, "value_fn": loss_at}
     if parts(state, optax.contrib.SophiaState):

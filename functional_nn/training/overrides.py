@@ -14,7 +14,8 @@ from ..rules import Rule
 from .learner import Learner
 
 _DEEPEST = 6
-_POSITIONAL = {"loss": 2, "rule": 4, "optimizer": 1, "schedule": 2}  # arguments that training fills
+# How many of a function's arguments training fills.
+_POSITIONAL = {"loss": 2, "rule": 4, "optimizer": 1, "schedule": 2, "augment": 2}
 
 
 def _fields(owner: Any, name: str) -> dict[str, Any]:
@@ -31,10 +32,10 @@ def _fields(owner: Any, name: str) -> dict[str, Any]:
         names = [field.name for field in dataclasses.fields(owner)]
     elif type(owner).__module__.startswith("jax") or isinstance(owner, type):
         names = []
-    else:  # with the defaults that stand in its class
+    else:  # The defaults that stand in its class count too.
         names = [n for n in dir(owner) if isinstance(inspect.getattr_static(owner, n), int | float)]
         names += list(getattr(owner, "__dict__", ()))
-    skipped = ("_", *Rule.__annotations__)  # what a rule declares is no setting
+    skipped = ("_", *Rule.__annotations__)  # What a rule declares is no setting.
     return {field: getattr(owner, field) for field in names if not field.startswith(skipped)}
 
 

@@ -17,6 +17,8 @@ class Stream(IntEnum):
     NOISE = 2
     OBSERVER = 3
     DROPOUT = 4
+    AUGMENTATION = 5
+    AFTER_UPDATE = 6
 
     def key(self, seed: Array, step: Array | int = 0) -> Array:
         """Indexed by the absolute step, so that resuming changes nothing."""

@@ -40,11 +40,25 @@ def _answers(how: tuple[Any, Learner], state: State, x: Any) -> Any:
     return by_rows(lambda rows: method(learner, learner.readout(state), rows), x)
 
 
+def answers_of(method: Any, learner: Learner, state: State, x: Any) -> Any:
+    """`method` is `Learner.predict` or `Learner.scores`."""
+    x = new_rows(x)
+    with given_to_model(x):
+        found = compiled(_answers, (method, learner), state, x)
+    return found if is_traced(found) else np.asarray(found)
+
+
 class Origin(NamedTuple):
     """What it takes, beside the learner and the data, to train a run again."""
 
     start: Any  # The weights or the state that it was given, if any.
     checksum: Any  # Of the targets and a sample of the rows, unless they were traced.
+    steps: int | None = None  # As many as it was asked to take, if it was.
+    is_streamed: bool | None = None
+
+    @property
+    def first_epoch(self) -> int:
+        return int(self.start.epoch) + 1 if isinstance(self.start, State) else 1
 
     @staticmethod
     def of(start: Any, data: Examples) -> "Origin":
@@ -98,23 +112,25 @@ class Run:
 
     def _answer(self, method: Any, x: Any) -> Any:
         self.require_one()
-        x = new_rows(x)
-        with given_to_model(x):
-            found = compiled(_answers, (method, self._learner.combine()), self.state, x)
-        return found if is_traced(found) else np.asarray(found)
+        return answers_of(method, self._learner.combine(), self.state, x)
 
     def _replay(self, data: Any) -> Trajectory:
         """The weights as they learned, from training again on the same data."""
         self.require_one()
-        learner, (start, checksum) = self._learner.combine(), self._origin
+        learner, (start, checksum, steps, is_streamed) = self._learner.combine(), self._origin
+        if is_streamed:
+            raise InputError("A run on a stream cannot be trained again. To watch it, fit arrays.")
         examples = examples_of(data, "given")
         if checksum not in (None, Origin.of(None, examples).checksum):
             raise InputError("These are not the data that the run was trained on. Give the same.")
         split = Split.whole(np.uint32(self.state.seed), examples)
-        length = learner.epochs * int(split.steps_an_epoch(learner.batch_size))
-        loop = Loop(learner.for_rows(len(examples.x)), jax.device_put(examples), scores_only=True)
+        learner = learner.for_steps(int(steps)) if steps else learner.for_rows(len(examples.x))
+        loop = Loop(learner, jax.device_put(examples), scores_only=True)
+        length = int(steps or learner.epochs * loop.steps_an_epoch(split))
         with local_precision():
-            again = loop.film(loop.start(split, start), split, length, MOST_FRAMES)
+            state = loop.start(split, start)
+            taken = int(self.state.step) - int(state.step)
+            again = loop.film(state, split, taken, length, MOST_FRAMES)
         assert again.trajectory is not None
         # Another program rounds otherwise, and the last frame must be the very model.
         both = again.trajectory.params, self.params
@@ -122,21 +138,28 @@ class Run:
             frames[-1] = last
         return as_keys(again.trajectory)
 
+    @property
+    def _last_epoch(self) -> int:
+        """After early stopping, the history goes on past the state's."""
+        lengths = [len(entry) for entry in jax.tree.leaves(self.history)]
+        return self._origin.first_epoch - 1 + lengths[0] if lengths else int(self.state.epoch)
+
     def to_frame(self) -> "pd.DataFrame":
         """The history, a row per epoch."""
         import pandas as pd
 
         self.require_one()
-        last, epochs = int(self.state.epoch), self._learner.combine().epochs
-        index = pd.RangeIndex(last - epochs + 1, last + 1, name="epoch")
+        index = pd.RangeIndex(self._origin.first_epoch, self._last_epoch + 1, name="epoch")
         return pd.DataFrame(curves(self.history, 1), index)
 
     def __repr__(self) -> str:
         if not isinstance(self.diverged, bool):
             return f"Run(traced or mapped, with {', '.join(self.history)})"
-        loss = f", loss {self.history['loss'][-1]:.4g}" if "loss" in self.history else ""
+        last, kept = self._last_epoch, int(self.state.epoch) - self._origin.first_epoch
+        loss = f", loss {self.history['loss'][kept]:.4g}" if "loss" in self.history else ""
         status = {None: "", True: ", converged", False: ", not converged"}[self.converged]
         epochs = f"{self.state.epoch} epoch{'s' * int(self.state.epoch != 1)}"
+        epochs += f", the best of {last}" * (last > int(self.state.epoch))
         return f"Run({epochs}{loss}{', diverged' if self.diverged else status})"
 
     def _repr_html_(self) -> str:

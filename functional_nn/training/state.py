@@ -12,6 +12,7 @@ from jax import Array
 
 from ..errors import InputError
 from ..models import Params
+from ..precision import is_narrow, widened
 from ..storage.archive import Format
 from ..storage.atomic import write_atomically
 from .key_data import as_key_data, as_keys
@@ -41,7 +42,7 @@ class State:
 
 def require_given(arguments: tuple[str, ...], given: dict[str, Any]) -> None:
     """A state holds no code, so a default must not pass for what the run was started with."""
-    if missing := [f"{name}=" for name in arguments if given[name] is None]:
+    if missing := [f"{name}=" for name in arguments if given.get(name, True) is None]:
         raise InputError(
             f"This state was made with {', '.join(missing)}, and going on without would train by "
             "the defaults. Pass the same again, or another."
@@ -88,7 +89,10 @@ def restore(
         return "nothing" if leaf is None else f"{leaf.dtype}{list(leaf.shape)}"
 
     for name in wanted | found:
-        if (has := describe(found.get(name))) != (needs := describe(wanted.get(name))):
+        has, needs = describe(found.get(name)), describe(wanted.get(name))
+        # The run that saved it was given 16-bit weights, and this one goes on with them.
+        is_kept = is_narrow(found.get(name)) and needs == describe(widened(found[name]))
+        if has != needs and not is_kept:
             raise InputError(
                 f"The state has {has} at {name}, where this run needs {needs}. Resume with the "
                 "model, rule, optimizer and float type that made it."

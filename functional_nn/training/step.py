@@ -18,6 +18,7 @@ from .compiling import compiled
 from .learner import Learner
 from .loop import Loop
 from .optimizers import LearningRate, Optimizer
+from .run import answers_of
 from .state import State, require_given
 
 
@@ -114,3 +115,29 @@ def step(
     require_given(state.arguments, given)
     learner = _learner(batch, objective, weight_decay=weight_decay, **given)
     return compiled(_checked_step, learner, state, batch)
+
+
+def predict(objective: Objective, state: State, x: Any, *, rule: RuleLike | None = None) -> Any:
+    """What `run.predict` gives, from the state of a loop of your own.
+
+    Args:
+        objective: as for `step`. Its `task`, or else its loss, says whether answers are classes.
+        state: from `start` or `step`.
+        x: the rows to answer for.
+        rule: as for `step`. It may predict in its own way, or with averaged weights.
+
+    Returns:
+        Each row's class, or its value in a regression.
+
+    Example:
+        >>> neuron, rule = fnn.Objective(fnn.linear()), fnn.rules.AveragedPerceptron()
+        >>> batch = fnn.Batch(np.array([[-1.0], [1.0]]), np.array([0, 1]), np.ones(2))
+        >>> state = fnn.start(neuron, batch, rule=rule)
+        >>> for _ in range(20):
+        ...     state, _ = fnn.step(neuron, state, batch, rule=rule, learning_rate=1.0)
+        >>> fnn.predict(neuron, state, [[-2.0], [3.0]], rule=rule).tolist()
+        [0, 1]
+    """
+    require_given(state.arguments, {"rule": rule})
+    learner = Learner(objective, rule).checked()
+    return answers_of(Learner.predict, learner, state, x)

@@ -85,7 +85,7 @@ def run_benchmark(
     }
     _settle_rules(tasks, shared)
     # A task that is not listed again must have had these too, to count beside those that are.
-    protocol = {"command": "benchmark"} | divided(shared)[0].protocol
+    protocol = {"command": "benchmark"} | divided(shared)[0].shared_terms
     folder = Folder(path, protocol) if path is not None and processes.is_first() else None
     with folder.claimed(force) if folder else nullcontext():
         earlier, comparisons, failures = None, {}, {}
@@ -161,6 +161,8 @@ def _has_regression(tasks: dict[str, Options], shared: Options) -> bool:
 def _experiment(shared: Options, task: Options) -> Experiment:
     """A metric for all tasks holds for those that it can measure."""
     table, fitting = _read(shared | task), dict(shared)
-    if "metric" in shared and metric_named(shared["metric"]).is_regression != (not table.classes):
+    if isinstance(shared.get("metric"), str) and metric_named(shared["metric"]).is_regression != (
+        not table.classes
+    ):
         del fitting["metric"]
     return Experiment(table, divided(fitting | task)[0])

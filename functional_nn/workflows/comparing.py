@@ -103,6 +103,7 @@ def read_for(asked: Options, data: Any, test: Any, **reading: Any) -> Dataset:
         return load(data, test=test, **reading)
     # Beside a test set, a split only holds out rows to choose settings on.
     reading["split"] = asked.to_json()["split"] if test is None else ""
+    reading["exact"] = not asked.standardise
     table = load(data, test=test, **reading)
     # A user's model may take token ids alone, or be built for the table's full width.
     models = [m.model for m in methods_for(asked, ACCURACY) if not isinstance(m.model, str | None)]
@@ -132,7 +133,7 @@ def carry_out(
     if jax.process_count() > 1 and not processes.all_agree(experiment.identity):
         raise InputError("The processes have different data or options. Give each the same.")
     folder = (
-        Folder(path, experiment.protocol) if path is not None and processes.is_first() else None
+        Folder(path, experiment.shared_terms) if path is not None and processes.is_first() else None
     )
     with ExitStack() as held:
         earlier, entries, refusal, notices = None, [], "", []

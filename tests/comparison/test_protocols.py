@@ -1,6 +1,7 @@
 """A fixed test set, other metrics, regression and the user's models."""
 
 import flax.linen as linen
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -187,3 +188,17 @@ def test_a_test_run_that_has_blown_up_is_not_kept_as_the_model(monkeypatch):
     assert [run.diverged for run in found.entries[0].at("test")] == [True, False]
     assert found.model is None
     assert "no model is kept" in found.notices[-1]
+
+
+def test_inputs_that_must_stay_as_they_are_reach_the_model_so(tmp_path):
+    spikes = (np.random.default_rng(0).random((120, 5, 4)) < 0.3) * 3.0
+
+    def counts_spikes(x):
+        return jax.numpy.where((x == 0) | (x == 3), x, np.nan).reshape(-1)
+
+    data, model = (spikes, spikes[:, 0, 0] > 0), fnn.Sequential([counts_spikes, Dense(1)])
+    how = {"model": model, "rules": "backprop", "learning_rates": [0.1], **QUICK, "epochs": 50}
+    assert fnn.compare(data, **how).results[0].score is None
+    found = fnn.compare(data, standardise=False, out=tmp_path, **how)
+    assert found.results[0].score == 1
+    assert (fnn.load(tmp_path, model=model).predict(spikes) == data[1]).all()

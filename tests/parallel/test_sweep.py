@@ -243,3 +243,23 @@ def test_a_partial_is_tabled_by_its_function_and_arguments():
     grid = {"optimizer": [optax.sgd, partial(optax.sgd, momentum=0.9)]}
     frame = fnn.sweep(NEURON, blobs(), learning_rates=[0.1], epochs=1, grid=grid).to_frame()
     assert frame.reset_index()["optimizer"].tolist() == ["sgd", "sgd(momentum=0.9)"]
+
+
+def test_every_run_goes_on_from_a_state_as_fit_does(float64, tmp_path):
+    data = blobs(classes=3)
+    first = fnn.fit(NETWORK, data, seed=5, **HOW)
+    first.state.save(tmp_path / "state")
+    grid = {"learning_rates": [0.001, 0.1], "grid": {"optimizer.b1": [0.5]}}
+    runs = fnn.sweep(NETWORK, data, state=tmp_path / "state", **grid, **HOW)
+
+    def lone(rate, b1, seed):
+        how = HOW | {"optimizer": partial(optax.adam, b1=b1), "learning_rate": rate}
+        return fnn.fit(NETWORK, data, state=first.state, **how)
+
+    assert_cells_are_lone_fits(runs, lone)
+    assert runs.to_frame().index.unique("epoch").tolist() == [4, 5, 6]
+    seeds = fnn.sweep(NETWORK, data, state=first.state, seeds=[5, 6], **grid, **HOW)
+    assert_trees_close(seeds[0, 0, 0].params, runs[0, 0, 0].params)
+    assert seeds[0, 0, 1].history["loss"][0] != runs[0, 0, 0].history["loss"][0]
+    with pytest.raises(fnn.InputError, match="made with rule="):
+        fnn.sweep(NETWORK, data, state=first.state, learning_rates=[0.1])

@@ -109,3 +109,35 @@ def test_a_wrapped_optimizer_steps_at_the_rate_that_it_is_given(optimizer):
     state = fnn.start(NEURON, batch, optimizer=optimizer, params=zeros())
     after, _ = fnn.step(NEURON, state, batch, optimizer=optimizer, learning_rate=2)
     assert_trees_close(after.params, optax.tree.scale(-2, jax.grad(NEURON.value)(zeros(), batch)))
+
+
+def test_accumulated_steps_refuse_a_schedule_that_they_would_not_finish():
+    x, y = blobs(24)
+
+    def accumulating(rate):
+        return optax.MultiSteps(optax.sgd(rate), 3)
+
+    how = {"epochs": 5, "shuffle": False}
+    with pytest.raises(fnn.InputError, match="MultiSteps counts"):
+        fnn.fit(NEURON, (x, y), optimizer=accumulating, schedule="cosine", **how)
+    by_hand = {"optimizer": accumulating, "learning_rate": fnn.cosine(0.5, 10), "batch_size": 4}
+    large = fnn.fit(NEURON, (x, y), learning_rate=0.5, schedule="cosine", batch_size=12, **how)
+    assert_trees_close(fnn.fit(NEURON, (x, y), **by_hand, **how).params, large.params, 1e-6)
+
+
+def test_every_product_of_training_and_validation_asks_for_full_precision():
+    def history(x, y):
+        return fnn.fit(NEURON, (x, y), validation=(x, y), epochs=1).history
+
+    lines = jax.jit(history).lower(*blobs()).as_text().splitlines()
+    products = [line for line in lines if "dot_general" in line]
+    assert len(products) > 4
+    assert all("HIGHEST" in line for line in products)
+
+
+def test_validation_rows_count_by_their_weights():
+    x, y = blobs(60)
+    weight = np.arange(60) % 4
+    run = fnn.fit(NEURON, (x, 1 - y), validation=(x, y, weight), epochs=1)
+    wanted = np.average(run.predict(x) == y, weights=weight)
+    assert run.history["validation_accuracy"][-1] == pytest.approx(wanted)

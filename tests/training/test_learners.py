@@ -88,17 +88,18 @@ def test_a_count_cannot_take_a_name_that_the_history_has(name):
 @pytest.mark.parametrize(
     "loss", [fnn.losses.squared_error, lambda s, y: fnn.losses.squared_error(s, y)]
 )
-def test_predictions_are_of_the_kind_that_the_targets_were(loss):
+def test_a_run_answers_as_its_targets_were_and_an_objective_never_changes(loss):
     objective, values = fnn.Objective(fnn.linear(), loss), X @ [1.0, -2.0, 0.5] + 3
-    regression = fnn.fit(objective, (X, values), learning_rate=0.3, epochs=300)
-    np.testing.assert_allclose(objective.predict(regression.params, X), values, atol=1e-3)
-    delta = fnn.fit(objective, (X, Y), learning_rate=0.3, epochs=300)
-    wanted = X @ delta.params[0]["w"][0] + delta.params[0]["b"] >= 0
-    for found in (delta.predict(X), objective.predict(delta.params, X)):
-        np.testing.assert_array_equal(found, wanted)
-    declared = fnn.Objective(fnn.linear(), loss, task="regression")
-    for found in (regression.predict(X), declared.predict(regression.params, X)):
-        np.testing.assert_allclose(found, values, atol=1e-3)
+    params = objective.model.init(jax.random.key(0), X[0])
+    before = objective.predict(params, X)
+    for y in (values, Y):
+        run = fnn.fit(objective, (X, y), learning_rate=0.3, epochs=300)
+        np.testing.assert_array_equal(objective.predict(params, X), before)
+        scores = X @ run.params[0]["w"][0] + run.params[0]["b"]
+        task, wanted = ("classification", scores >= 0) if y is Y else ("regression", values)
+        declared = fnn.Objective(fnn.linear(), loss, task=task)
+        for found in (run.predict(X), declared.predict(run.params, X)):
+            np.testing.assert_allclose(found, wanted, atol=1e-3)
 
 
 @pytest.mark.parametrize("model", [fnn.linear(), fnn.mlp(2, 3, activation=lambda a: 1.0 * (a > 0))])
@@ -107,3 +108,61 @@ def test_a_row_with_a_nan_gets_no_class(model):
     run = fnn.fit(objective, (X, Y), epochs=1)
     for found in (run.predict(rows), objective.predict(run.params, rows)):
         assert (found[0] >= 0, found[1]) == (True, -1)
+
+
+def test_a_loop_of_steps_predicts_as_its_rule_does():
+    objective, batch = fnn.Objective(fnn.mlp(6, 6, 2)), fnn.Batch(X, Y, np.ones(23))
+    how = {"rule": fnn.rules.ForwardForward(), "optimizer": optax.adam}
+    state = fnn.start(objective, batch, **how)
+    for _ in range(30):
+        state, _ = fnn.step(objective, state, batch, **how)
+    run = fnn.fit(objective, (X, Y), batch_size=None, epochs=30, **how)
+    found = fnn.predict(objective, state, X, rule=how["rule"])
+    np.testing.assert_array_equal(found, run.predict(X))
+    assert (found != objective.predict(state.params, X)).any()
+    with pytest.raises(fnn.InputError, match="made with rule="):
+        fnn.predict(objective, state, X)
+
+
+class RoundsAtRandom(fnn.rules.Backprop):
+    def after_update(self, before, after, state, key):
+        def rounded(w):
+            return jnp.floor(w + jax.random.uniform(key, w.shape))
+
+        return jax.tree.map(rounded, after), state
+
+
+@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16])
+def test_rounding_at_random_gets_a_key_for_each_step_and_the_unrounded_weights(dtype):
+    """The gradient is 1, so a step of 0.01 moves one weight in a hundred by a whole unit."""
+    objective = fnn.Objective(fnn.linear(bias=False), lambda scores, _: scores)
+    start = ({"w": np.full((1, 2000), 100, dtype)},)
+    how = {"rule": RoundsAtRandom(), "params": start, "learning_rate": 0.01, "epochs": 200}
+    w = fnn.fit(objective, (np.ones((1, 2000)), None), **how).params[0]["w"]
+    assert w.dtype == dtype
+    assert (w.astype(float).mean(), w.astype(float).var()) == pytest.approx((98, 1.98), abs=0.2)
+
+
+def test_16_bit_weights_stay_so_through_a_file_and_a_sweep(tmp_path):
+    start = optax.tree.cast(NEURON.model.init(jax.random.key(0), X[0]), jnp.bfloat16)
+    how = {"optimizer": optax.adam, "epochs": 3}
+    first = fnn.fit(NEURON, (X, Y), params=start, learning_rate=0.1, **how)
+    first.state.save(tmp_path / "state")
+    resumed = fnn.fit(NEURON, (X, Y), state=tmp_path / "state", learning_rate=0.1, **how)
+    swept = fnn.sweep(NEURON, (X, Y), params=start, learning_rates=[0.1], **how)
+    weights = jax.tree.leaves([run.params for run in (first, resumed, swept)])
+    assert {leaf.dtype for leaf in weights} == {np.dtype(jnp.bfloat16)}
+    assert resumed.history["loss"][-1] < first.history["loss"][-1] < first.history["loss"][0]
+
+
+def test_a_state_may_start_as_a_whole_number_and_become_a_float():
+    class Summing(Rule):
+        def init(self, key, objective, params, batch):
+            return 0
+
+        def grad(self, key, objective, params, state, batch):
+            return params, state + 0.5 * batch.weight[0], {}
+
+    how = {"rule": Summing(), "epochs": 1500}
+    assert fnn.fit(NEURON, (X, Y), **how).state.rule_state == 750
+    assert fnn.sweep(NEURON, (X, Y), learning_rates=[0.1], **how).state.rule_state == 750

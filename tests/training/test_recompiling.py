@@ -1,4 +1,6 @@
 import functools
+import importlib
+import re
 import threading
 import types
 from dataclasses import dataclass
@@ -222,3 +224,64 @@ def test_code_that_reaches_what_cannot_be_copied_still_runs():
 
     del later  # an empty cell
     assert by_step(rule)[0]["b"].all()
+
+
+def scaled_body(grads, _=None):
+    return optax.tree.scale(SCALE, grads), None
+
+
+def scaled_in_loop(number, grads):
+    return optax.tree.scale(SCALE, grads)
+
+
+jitted_helper = jax.jit(helper)
+TRANSFORMED = {
+    "scan": lambda grads: jax.lax.scan(scaled_body, grads, length=2)[0],
+    "fori_loop": lambda grads: jax.lax.fori_loop(0, 2, scaled_in_loop, grads),
+    "cond": lambda grads: jax.lax.cond(grads[0]["b"].sum() < 9, helper, helper, grads),
+    "checkpoint": lambda grads: jax.checkpoint(helper)(grads),
+    "jit": lambda grads: jitted_helper(grads),
+}
+
+
+@pytest.mark.parametrize("train", [by_fit, by_sweep])
+@pytest.mark.parametrize("name", TRANSFORMED)
+def test_a_body_that_jax_caches_by_identity_also_runs_as_it_reads_now(name, train, monkeypatch):
+    transformed = TRANSFORMED[name]
+
+    def rule(key, objective, params, batch):
+        return transformed(jax.grad(objective.value)(params, batch))
+
+    assert train(rule)[0]["b"].all()
+    monkeypatch.setitem(globals(), "SCALE", 0.0)
+    assert not train(rule)[0]["b"].any()
+
+
+def test_a_package_in_another_environments_folder_is_not_searched(tmp_path, monkeypatch, caplog):
+    """As under `uv run --with`, where JAX lies outside this interpreter's own site-packages."""
+    (folder := tmp_path / "layer" / "site-packages").mkdir(parents=True)
+    (folder / "layered.py").write_text("calls = []\ndef same(grads):\n    return calls and grads\n")
+    monkeypatch.syspath_prepend(folder)
+    layered = importlib.import_module("layered")
+
+    def rule(key, objective, params, batch):
+        return layered.same(jax.grad(objective.value)(params, batch))
+
+    layered.calls.append(1)
+    by_fit(rule)
+    layered.calls.append(2)
+    with jax.log_compiles():
+        by_fit(rule)
+    assert "compil" not in caplog.text.lower()
+
+
+def test_rules_on_one_model_compile_only_their_own_start_and_steps(caplog):
+    def train(rule):
+        objective = fnn.Objective(fnn.mlp(5, 7, 1))
+        fnn.fit(objective, blobs(), rule=rule, validation=blobs(), epochs=2)
+
+    train(fnn.rules.Backprop())
+    with jax.log_compiles():
+        train(fnn.rules.DirectFeedback())
+    found = re.findall(r"Compiling jit\((\w+)\)", caplog.text)
+    assert sorted(found) == ["advance", "init_state"]
