@@ -1,5 +1,6 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 LESSONS := tensors one_hot sentiment loan dichotomizer
 STUDIES := cover novikoff teacher_student werfel soudry digits hebbian recurrent learned_oja
@@ -9,44 +10,44 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-slow lint docs lessons studies figures bench
 
-run: .venv/has-core
+run: $(VENV)/has-core
 	$(BIN)/functional-nn compare breast-cancer
 
-test: .venv/has-test
+test: $(VENV)/has-test
 	$(PYTEST) -m "not slow"
 
-test-slow: .venv/has-test
+test-slow: $(VENV)/has-test
 	$(PYTEST) -m slow
 
-lint: .venv/has-lint
+lint: $(VENV)/has-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/has-docs
+docs: $(VENV)/has-docs
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/docs
 
-lessons: .venv/has-core
+lessons: $(VENV)/has-core
 	for name in $(LESSONS); do $(BIN)/python experiments/lessons/$$name.py || exit 1; done
 
-studies: .venv/has-core
+studies: $(VENV)/has-core
 	for name in $(STUDIES); do $(BIN)/python -m experiments.studies.$$name || exit 1; done
 
-figures: .venv/has-core
+figures: $(VENV)/has-core
 	$(BIN)/python experiments/figures.py
 
-bench: .venv/has-bench
+bench: $(VENV)/has-bench
 	$(BIN)/python -m experiments.benchmarks $(ARGS)
 
 $(BIN)/uv:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet uv
 
-.venv/has-core: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python .venv --editable .
+$(VENV)/has-core: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(VENV) --editable .
 	touch $@
 
-.venv/has-%: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python .venv --editable ".[$*]"
+$(VENV)/has-%: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(VENV) --editable ".[$*]"
 	touch $@

@@ -144,7 +144,7 @@ def is_rising(candidate: Candidate, runs: Sequence[ScoredRun]) -> bool:
         return False
     gains = np.diff([np.max(quarters, axis=0) for quarters in by_split.values()])[:, 0]
     error = gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else _RISE / 2
-    return bool(gains.mean() > _RISE + error)
+    return bool(gains.mean() > _RISE + 2 * error)
 
 
 def probe(runner: Runner[ScoredRun], tuning: Runs) -> Runs:

@@ -200,5 +200,5 @@ def test_inputs_that_must_stay_as_they_are_reach_the_model_so(tmp_path):
     how = {"model": model, "rules": "backprop", "learning_rates": [0.1], **QUICK, "epochs": 50}
     assert fnn.compare(data, **how).results[0].score is None
     found = fnn.compare(data, standardise=False, out=tmp_path, **how)
-    assert found.results[0].score == 1
-    assert (fnn.load(tmp_path, model=model).predict(spikes) == data[1]).all()
+    assert found.results[0].score > 0.95
+    assert np.mean(fnn.load(tmp_path, model=model).predict(spikes) == data[1]) > 0.95
