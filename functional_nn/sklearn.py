@@ -36,6 +36,7 @@ from .trained.network import probabilities
 __all__ = ["RuleClassifier", "RuleRegressor"]
 
 _FLOATS_WITH_GAPS = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "accept_sparse": "csr"}
+_FLOATS_WITH_GAPS["allow_nd"] = True
 _MOST_REPEATS = 5  # Of the mean row. Larger weights would multiply the time.
 # The options of `compare` that estimators have too, with their defaults.
 _OPTIONS = {
@@ -65,6 +66,10 @@ def _constructor(**own: Any) -> Callable[..., None]:
     return __init__
 
 
+def _flat(x: Matrix) -> Matrix:
+    return x if x.ndim == 2 else x.reshape(len(x), -1)
+
+
 def _weighted_rows(x: Matrix, y: np.ndarray, given: Any) -> tuple[Matrix, np.ndarray, Any]:
     """The rows to train on, and their weights unless those are equal.
 
@@ -82,7 +87,7 @@ def _weighted_rows(x: Matrix, y: np.ndarray, given: Any) -> tuple[Matrix, np.nda
         np.repeat(np.arange(len(y)), weight.astype(int)) if is_repeated else np.flatnonzero(weight)
     )
     x = as_csr(x) if is_sparse(x) else x
-    rows = rows[np.argsort(row_keys(x[rows], y[rows]), kind="stable")]
+    rows = rows[np.argsort(row_keys(_flat(x[rows]), y[rows]), kind="stable")]
     x = x[rows]
     x = x.toarray() if is_sparse(x) and is_mostly_filled(x) else x
     return x, y[rows], None if is_repeated else weight[rows] / weight[rows].mean()
@@ -120,6 +125,7 @@ class _RuleEstimator(BaseEstimator):
             diagnostics=False,
         )
         options = options.for_table(len(y), len(y), is_network=bool(options.hidden))
+        shape, x = x.shape[1:], _flat(x)
         rows, copied = np.arange(len(y)), copies(x, y)
         splitter = Shuffled(labels_of(y, not len(labels)), rows if copied is None else copied)
         # Nothing is left to test on, so the run that is kept is "tested" on a row that it knows.
@@ -128,7 +134,7 @@ class _RuleEstimator(BaseEstimator):
             *(x, y, len(labels), metric_for(options.metric, y, labels), [fold]),
             known=rows,
             numeric=filled_columns(x) if is_sparse(x) else np.ones(x.shape[1], bool),
-            shape=x.shape[1:],
+            shape=shape,
             seed=options.seed,
             standardise=options.standardise,
             weight=weight,
@@ -139,7 +145,7 @@ class _RuleEstimator(BaseEstimator):
             self.network_, self.learning_rate_ = exact.network_of(final, task)[0], None
             return task
         candidate = replace(candidates_for(task, [method], options)[0], frames=2)
-        runner = Runner(scorer.summarise, scores_only=True, checkpoints=Checkpoints())
+        runner = Runner(scorer.summarise, outputs_only=True, checkpoints=Checkpoints())
         extends_epochs = self.epochs is None and self.learning_rate is None
         ((candidate, (*_, final)),) = protocol.evaluate(runner, [candidate], extends_epochs).items()
         if final.diverged:
@@ -149,7 +155,7 @@ class _RuleEstimator(BaseEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "network_")
-        return self.network_.scores(validate_data(self, X, reset=False, **_FLOATS_WITH_GAPS))
+        return self.network_.scores(_flat(validate_data(self, X, reset=False, **_FLOATS_WITH_GAPS)))
 
 
 class RuleClassifier(ClassifierMixin, _RuleEstimator):
@@ -157,7 +163,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
 
     It standardises the features and fills their gaps. Without a `learning_rate`, it chooses one
     on a fifth of the rows, with copies of a row kept together, and then trains on all of them.
-    A sparse matrix stays sparse, and only its filled columns are centred.
+    A sparse matrix stays sparse, and only its filled columns are centred. Images keep their shape.
 
     Args:
         rule: a name, a rule, a function or a `Method`.

@@ -4,6 +4,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_circles
 from sklearn.linear_model import LinearRegression
+from sklearn.metrics import accuracy_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
@@ -71,3 +72,10 @@ def test_a_heavy_class_wins_where_the_features_say_nothing():
     x, y = np.random.default_rng(0).normal(size=(300, 1)), np.arange(300) % 3 == 0
     found = RuleClassifier().fit(x, y, sample_weight=np.where(y, 9.5, 1))
     assert found.predict_proba(x)[:, 1].mean() == pytest.approx(9.5 / 11.5, abs=0.05)
+
+
+def test_weights_also_count_for_a_metric_of_ones_own():
+    x = np.random.default_rng(0).normal(size=(100, 2))
+    y, is_heavy = (x[:, 0] > 0) ^ (np.arange(100) < 80), np.arange(100) >= 80
+    estimator = RuleClassifier("logistic", epochs=5, metric=accuracy_score, random_state=3)
+    assert estimator.fit(x, y, np.where(is_heavy, 1.5, 0.001)).score(x[80:], y[80:]) > 0.9

@@ -31,17 +31,17 @@ Kind = Literal["one layer", "network", "recurrent"]
 Shape = tuple[int, ...]
 Function = Callable[[Array], Array]
 
-UNSUITED = TypeError, ValueError, KeyError, AssertionError  # what models raise at a wrong input
+UNSUITED = TypeError, ValueError, KeyError, AssertionError  # Models raise these at a wrong input.
 _START = 1e-3
-_RECURRENT_WIDTH = 16  # small, because RTRL's time grows as its fourth power
+_RECURRENT_WIDTH = 16  # RTRL's time grows as the fourth power of this.
 
 
 class Architecture(NamedTuple):
     """A model that has a name. It takes images."""
 
     words: str
-    make: Callable[[int, Sequence[int], Function], Sequential]  # of outputs, hidden and activation
-    shape: Callable[[Shape], Shape]  # of its input, from (height, width, channels)
+    make: Callable[[int, Sequence[int], Function], Sequential]  # Of outputs, hidden and activation.
+    shape: Callable[[Shape], Shape]  # Of its input, from (height, width, channels).
 
 
 def _cnn(outputs: int, hidden: Sequence[int], function: Function) -> Sequential:

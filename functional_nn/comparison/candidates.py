@@ -46,15 +46,20 @@ _RACE_EPOCHS, _RACE_WEIGHTS, _RACE_WORK = 5, 2000, 1e9
 
 
 class RunKey(NamedTuple):
-    """What tells one run of a method from another."""
+    """All that tells one run of a method from another, and so names its checkpoint."""
 
     stage: Stage
     fold: int
-    seed: int  # In tuning, it is also the number of the fold's validation split.
-    setting: dict[str, Any]
+    seed: int  # It counts a fold's seeds from 0.
+    config: dict[str, Any]
     epochs: int
     is_filmed: bool
     is_observed: bool
+
+    @property
+    def validation(self) -> int | None:
+        """In tuning, each seed has the fold's validation split of its own number."""
+        return self.seed if self.stage == "tuning" else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,20 +125,23 @@ class Candidate:
         task, inputs, is_whole = self.task, self.inputs, self.task.tests_whole_runs
         is_final = stage == "final" or (is_whole and (stage, seed) == ("test", 0))
         stage = "test" if is_final and is_whole else stage
+        is_diagnosed = self.is_network and self.options.diagnostics
+        is_observed = is_final and is_diagnosed
+        key = RunKey(stage, fold, seed, dict(config), self.learner.epochs, is_final, is_observed)
         if stage == "final":
             split = task.whole_split(inputs, seed)
         else:
-            split = task.split(inputs, fold, seed if stage == "tuning" else None, seed)
-        is_diagnosed = self.is_network and self.options.diagnostics
-        is_observed = is_final and is_diagnosed
-        setting = self.space.described(config)
+            split = task.split(inputs, fold, key.validation, seed)
         return RunSpec(
-            *(self.learner, config, (task.examples(inputs),) * 2, split),
+            learner=self.learner,
+            config=self.space.with_objects(config),
+            data=(task.examples(inputs),) * 2,
+            split=split,
             observer=diagnostics.everything if is_diagnosed else None,
             is_observed=is_observed,
             frames=self.frames * is_final,
             name=self.method.name,
-            key=RunKey(stage, fold, seed, setting, self.learner.epochs, is_final, is_observed),
+            key=key,
         )
 
     def tuning_specs(self, configs: Sequence[Config]) -> list[RunSpec]:
@@ -203,7 +211,8 @@ def _learner(method: Method, task: Task, options: Options) -> Learner:
     if method.named_optimizer.full_batch:
         epochs = max(how["epochs"], _LEAST_FULL_BATCH_EPOCHS)
         how |= {"epochs": epochs, "batch_size": None, "schedule": None}
-    return Learner(objective, method.rule, method.named_optimizer.make, 1.0, **how).checked()
+    how["learning_rate"] = 1.0  # Each config puts its own in this one's place.
+    return Learner(objective, method.rule, method.named_optimizer.make, **how).checked()
 
 
 def _input_specs(method: Method, task: Task) -> Iterator[InputSpec]:

@@ -180,7 +180,7 @@ OPTIMIZERS = {
         # optax's lion decays weights by default, which would be a second difference from the rest.
         NamedOptimizer("lion", functools.partial(optax.lion, weight_decay=0),
                        (3e-5, *SMALL_RATES[:-1]), _FIRST_MOMENT),
-        NamedOptimizer("lbfgs", optax.lbfgs, (1.0,), full_batch=True),  # it searches a line
+        NamedOptimizer("lbfgs", optax.lbfgs, (1.0,), full_batch=True),  # It searches a line.
     )
 }
 # fmt: on

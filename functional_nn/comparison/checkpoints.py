@@ -23,7 +23,7 @@ class Checkpoints:
         self._stems: dict[str, Path | None] = {}
 
     def open(self, method: str, stem: Path | None) -> None:
-        """Load the files whose paths start so. The first process has them, and shares them."""
+        """Load the files whose paths start with `stem`. The first process shares what it has."""
         self._stems[method], keys, runs = stem, list[str](), list[ScoredRun]()
         for path in sorted(stem.parent.glob(f"{stem.name}-*")) if stem else ():
             try:

@@ -6,7 +6,7 @@ from ..errors import in_words
 from .architectures import models_in_words
 from .candidates import Candidate
 from .metrics import Metric
-from .protocol import EPOCHS_FACTOR, MOST_EPOCH_EXTENSIONS, Runs, is_rising
+from .protocol import EPOCHS_FACTOR, MOST_EPOCH_EXTENSIONS, ScoredRuns, is_rising
 from .scores import MethodRuns
 from .splits import Splits
 
@@ -44,7 +44,9 @@ def protocol_in_words(
     return f"{splits.words} {model}, {length} {batches}{more}, ranked by {metric.words}."
 
 
-def notices_about(splits: Splits, trained: Runs, unlisted: Sequence[MethodRuns]) -> tuple[str, ...]:
+def notices_about(
+    splits: Splits, trained: ScoredRuns, unlisted: Sequence[MethodRuns]
+) -> tuple[str, ...]:
     """`unlisted` methods are from earlier runs in the folder."""
     found = list(splits.notices)
     is_tuned = any(len(candidate.configs) > 1 for candidate in trained)

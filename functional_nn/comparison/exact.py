@@ -27,8 +27,8 @@ _LEAST_CELLS_FOR_THREADS = 1 << 23
 
 class _Trial(NamedTuple):
     record: ScoredRun
-    merit: float  # the held-out score, signed so that higher is better
-    loss: float  # on the held-out rows; it breaks ties
+    merit: float  # The held-out score, signed so that higher is better.
+    loss: float  # On the held-out rows; it breaks ties.
     plane: np.ndarray
 
 

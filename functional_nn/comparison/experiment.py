@@ -11,12 +11,12 @@ import numpy as np
 from ..data import Dataset
 from ..errors import InputError
 from ..parallel import devices
-from ..parallel.planning import digests_of
 from ..parallel.program import Digests
 from ..parallel.runner import Runner
 from ..parallel.threads import pool
 from ..storage import provenance
 from ..trained.network import outputs_for
+from ..training.augmentation import as_augmentation
 from . import exact, finals, protocol, remarks
 from .architectures import is_network
 from .candidates import MOST_WEIGHTS, Candidate, candidates_for
@@ -24,14 +24,14 @@ from .catalogue import EXACT
 from .checkpoints import Checkpoints
 from .comparison import Comparison
 from .description import notices_about, protocol_in_words
-from .listing import is_built_in, is_exact, methods_for
+from .digests import digest_of_augmentation, digests_of_candidate
+from .listing import is_exact, methods_for
 from .method import Method
 from .metrics import BALANCED, UsersMetric, metric_for
 from .options import Options
 from .result import Basis
 from .scores import MethodRuns, ScoredRun
 from .scoring import Scorer
-from .search import RATE, is_plain
 from .splits import splits_for
 from .statistics import Sampling
 from .strategies import choose_strategy
@@ -112,6 +112,8 @@ class Experiment:
         splits = [split for fold in self._splits.folds for split in fold.splits]
         folds = provenance.digest(*(rows for split in splits for rows in split))
         arithmetic = {name: devices.described()[name] for name in ("dtype", "precision")}
+        if augment := as_augmentation(self.options.augment):
+            settings["what augment does"] = digest_of_augmentation(augment, self._data)
         if isinstance(self._task.metric, UsersMetric):
             settings["the metric's values"] = [f"{value:.9g}" for value in self._task.metric.probe]
         if self.options.split == "forward" and not self._task.classes:
@@ -122,12 +124,12 @@ class Experiment:
     def digests(self) -> dict[str, Digests]:
         """Of each method. A user's own is known by what it computes, and not by its name."""
         found = {name: Digests(provenance.digest(EXACT.name)) for name in self._penalties}
-        return found | {c.method.name: _digests(c) for c in self.candidates}
+        return found | {c.method.name: digests_of_candidate(c) for c in self.candidates}
 
     @cached_property
     def identity(self) -> str:
         """Equal for the same run."""
-        tuned = [list(map(c.space.described, c.configs)) for c in self.candidates]
+        tuned = [candidate.configs for candidate in self.candidates]
         methods = self.digests, tuned, self._penalties
         return provenance.digest(self.shared_terms, self.options.to_json(), *methods)
 
@@ -157,7 +159,7 @@ class Experiment:
         return name in self._methods
 
     def save_in(self, stem: Path | None) -> None:
-        """Go on from the runs in the files that start so. Only the first process has them."""
+        """Go on from the checkpoints whose paths start with `stem`. Other processes have none."""
         shared = self.shared_terms, provenance.versions(), provenance.source_digest()
         for name, digests in self.digests.items():
             own = digests, devices.described()["kind"], self._penalties.get(name)
@@ -175,7 +177,7 @@ class Experiment:
 
     def _train(
         self, progress: Progress
-    ) -> tuple[dict[str, list[ScoredRun]], protocol.Runs, Mapping[str, float]]:
+    ) -> tuple[dict[str, list[ScoredRun]], protocol.ScoredRuns, Mapping[str, float]]:
         """The runs of the planes and of the candidates, and each method's seconds of compiling."""
         shares = _Shares(progress, sum(map(protocol.expected_work, self.candidates)))
         runner = Runner(self._scorer.summarise, True, self._checkpoints, shares.of_work)
@@ -296,14 +298,3 @@ class _Shares:
         share = self.left * work / (work + self._ahead or 1)
         self.left -= share
         self._progress(doing, share)
-
-
-def _digests(candidate: Candidate) -> Digests:
-    method, axes = candidate.method, candidate.space.axes
-    objects = [{name: value} for name in axes for value in axes[name] if not is_plain(value)]
-    if is_built_in(method) and not objects and candidate.learner.augment is None:
-        known = [method.rule_name, method.named_optimizer.name, method.model]
-        return Digests(provenance.digest(known))
-    specs = [candidate.spec("tuning", 0, 0, {RATE: 1.0} | config) for config in [{}, *objects]]
-    training, start, calls_back = zip(*map(digests_of, specs), strict=True)
-    return Digests(provenance.digest(training), provenance.digest(start), any(calls_back))

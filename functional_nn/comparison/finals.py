@@ -48,8 +48,11 @@ def without_weights(run: ScoredRun) -> ScoredRun:
 
 
 def network_of(final: ScoredRun, candidate: Candidate) -> tuple[Network, Trajectory]:
+    """The model to keep is the last frame of the final run, so a checkpoint holds it too."""
     frames = {name.removeprefix(_FRAMES): array for name, array in final.arrays.items()}
-    learner = with_settings(candidate.learner, candidate.space.config_of(final.setting)).checked()
+    learner = with_settings(
+        candidate.learner, candidate.space.with_objects(final.setting)
+    ).checked()
     inputs, task, rule_state = candidate.inputs, candidate.task, None
     if predicts_itself(learner.rule):
         rule_state = without_optimizer(candidate.state_shapes(learner).rule_state)

@@ -175,8 +175,19 @@ METRICS = {metric.name: metric for metric in (ACCURACY, BALANCED, ROC_AUC, LOG_L
 
 # R² ranks as RMSE does, and a regression reports both.
 _OTHER_NAMES = {"rmse": "r2", "auc": "roc-auc", "balanced-accuracy": "balanced"}
-# Results and tables have these beside the metrics' keys.
-_COLUMNS = ("rmse", "score", "metric", "name", "method", "task", "rate", "interval", "seed")
+# The tables of results have these columns beside the metrics' keys and the fields of `Result`.
+_COLUMNS = (
+    "rmse",
+    "score",
+    "method",
+    "task",
+    "rate",
+    "interval",
+    "seed",
+    "stage",
+    "split",
+    "progress",
+)
 
 
 def metric_named(name: str) -> Metric:
@@ -229,8 +240,10 @@ class UsersMetric(Metric):
 
 
 def _users(function: Any, y: np.ndarray, labels: np.ndarray) -> UsersMetric:
-    name = name_of(function)
-    is_taken = name in {*METRICS, *(metric.key for metric in METRICS.values()), *_COLUMNS}
+    from .result import Result
+
+    name, keys = name_of(function), (metric.key for metric in METRICS.values())
+    is_taken = name in {*METRICS, *keys, *_COLUMNS, *Result.__annotations__, *dir(Result)}
     name = f"own_{name}" if is_taken else name if name.isidentifier() else "own_metric"
 
     def score(outputs: np.ndarray, y: np.ndarray) -> float:

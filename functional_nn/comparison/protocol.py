@@ -1,6 +1,7 @@
 """The protocol of a comparison, step by step as docs/statistics.md gives it.
 
-Each step asks the runner for the runs of all candidates at once, and reads their scores.
+Each step asks the runner for the runs of all candidates at once, and reads their scores. The runner
+remembers finished runs, so a step may ask again for those of an earlier one.
 """
 
 import math
@@ -17,13 +18,13 @@ from .candidates import FEWEST_IN_RACE, Candidate
 from .scores import ScoredRun, setting_key
 from .search import RATE, choices_of, edge_of, preferences, typical
 
-Runs = dict[Candidate, list[ScoredRun]]
+ScoredRuns = dict[Candidate, list[ScoredRun]]
 # The configs to test, best first, by the fold and the number of its validation split.
 Choices = dict[tuple[int, int], list[Config]]
 
-# After each share of the epochs, the share of the field that goes on. Harsher races favour high
+# After each share of the epochs, the share of the configs that go on. Harsher races favour high
 # rates, and docs/studies.md has what this one loses.
-HEATS = {0.2: 0.5, 0.5: 0.25}
+RACE_STAGES = {0.2: 0.5, 0.5: 0.25}
 _MOST_EXTENSIONS = 3
 EPOCHS_FACTOR, MOST_EPOCH_EXTENSIONS = 3, 2
 _RISE = 0.005  # Of accuracy or R², from the third quarter of the epochs to the last.
@@ -36,41 +37,41 @@ _MOST_TEST_RUNS, _SEED_LIMITS = 100, (4, 8)
 
 def evaluate(
     runner: Runner[ScoredRun], candidates: Sequence[Candidate], extends_epochs: bool
-) -> Runs:
+) -> ScoredRuns:
     """The runs of each candidate, which may have more epochs by then. The last is its final one."""
     tuning, shorter = extend_epochs(runner, candidates, extends_epochs)
     probes = probe(runner, tuning)
     choices = {c: choose(c, tuning[c]) for c in tuning}
     replaced = replace_diverged(runner, choices)
     tests = add_seeds(runner, choices)
-    finals = keep(runner, tests)
+    finals = train_final(runner, tests)
     stages = shorter, tuning, probes, replaced, tests, finals
     return {c: [run for stage in stages for run in stage.get(c, [])] for c in tuning}
 
 
-def _train(runner: Runner[ScoredRun], specs: Mapping[Candidate, Sequence[RunSpec]]) -> Runs:
+def _train(runner: Runner[ScoredRun], specs: Mapping[Candidate, Sequence[RunSpec]]) -> ScoredRuns:
     runs = iter(runner.run([spec for own in specs.values() for spec in own]))
     return {candidate: list(islice(runs, len(own))) for candidate, own in specs.items()}
 
 
-def tune(runner: Runner[ScoredRun], configs: Mapping[Candidate, Sequence[Config]]) -> Runs:
+def tune(runner: Runner[ScoredRun], configs: Mapping[Candidate, Sequence[Config]]) -> ScoredRuns:
     """Train each config on each validation split. In a race, those that lag are stopped early."""
     runs: dict[Candidate, dict[tuple[int, int, str], ScoredRun]] = {c: {} for c in configs}
     entered = {c: c.tuning_specs(configs[c]) for c in configs}
-    for progress in (*HEATS, 1.0):
+    for progress in (*RACE_STAGES, 1.0):
         due = [c for c in configs if c.races or progress == 1]
         specs = {c: [spec._replace(progress=progress) for spec in entered[c]] for c in due}
-        for c, heat in _train(runner, specs).items():
-            for run in heat:  # A run's last heat stands for it, with the time of them all.
+        for c, stage in _train(runner, specs).items():
+            for run in stage:  # A run's last stage stands for it, with the time of them all.
                 before = runs[c].get(place := (run.split, run.seed, run.setting_key))
                 runs[c][place] = (
                     replace(run, seconds=run.seconds + before.seconds) if before else run
                 )
             if progress < 1:
-                count = max(FEWEST_IN_RACE, math.ceil(HEATS[progress] * len(configs[c])))
+                count = max(FEWEST_IN_RACE, math.ceil(RACE_STAGES[progress] * len(configs[c])))
                 entered[c] = [
                     c.spec("tuning", *split, config)
-                    for split, ranked in _rankings(c, heat).items()
+                    for split, ranked in _rankings(c, stage).items()
                     for config in ranked[:count]
                 ]
     return {c: list(runs[c].values()) for c in configs}
@@ -80,27 +81,22 @@ def _rankings(candidate: Candidate, runs: Sequence[ScoredRun]) -> Choices:
     by_split = defaultdict(list)
     for run in runs:
         by_split[run.split, run.seed].append(run)
-    return {
-        split: [candidate.space.config_of(s) for s in preferences(own, candidate.task.metric)]
-        for split, own in by_split.items()
-    }
+    return {split: list(preferences(own, candidate.task.metric)) for split, own in by_split.items()}
 
 
 def choose(candidate: Candidate, tuning: Sequence[ScoredRun]) -> Choices:
     """A split on which everything diverged is left with the lowest rate."""
-    settings = {run.setting_key: run.setting for run in tuning}.values()
-    tried = [*candidate.configs, *map(candidate.space.config_of, settings)]
+    tried = [*candidate.configs, *(run.setting for run in tuning)]
     ranked, lowest = _rankings(candidate, tuning), min(tried, key=lambda config: config[RATE])
     return {split: ranked.get(split) or [lowest] for split in candidate.validation_splits}
 
 
 def _usual(candidate: Candidate, tuning: Sequence[ScoredRun]) -> Config:
     """What the splits typically choose."""
-    best = [candidate.space.described(ranked[0]) for ranked in choose(candidate, tuning).values()]
-    return candidate.space.config_of(typical(best))
+    return typical([ranked[0] for ranked in choose(candidate, tuning).values()])
 
 
-def extend_rates(runner: Runner[ScoredRun], tuning: Runs) -> Runs:
+def extend_rates(runner: Runner[ScoredRun], tuning: ScoredRuns) -> ScoredRuns:
     """Where the usual choice is the lowest or highest rate, try more on that side."""
     growing = [c for c in tuning if c.space.is_open and tuning[c]]
     for _ in range(_MOST_EXTENSIONS):
@@ -114,12 +110,12 @@ def extend_rates(runner: Runner[ScoredRun], tuning: Runs) -> Runs:
 
 def extend_epochs(
     runner: Runner[ScoredRun], candidates: Sequence[Candidate], is_allowed: bool
-) -> tuple[Runs, Runs]:
+) -> tuple[ScoredRuns, ScoredRuns]:
     """Tune, and while any validation score is still rising, tune all again with more epochs.
 
     It gives the last tuning, and the shorter runs that it replaced.
     """
-    shorter: Runs = {c: [] for c in candidates}
+    shorter: ScoredRuns = {c: [] for c in candidates}
     for extensions_left in range(MOST_EPOCH_EXTENSIONS * is_allowed, -1, -1):
         # A lone config needs no choosing, so it is validated only to see whether it still rises.
         configs = {c: c.configs if c.configs[1:] or is_allowed else [] for c in shorter}
@@ -147,16 +143,17 @@ def is_rising(candidate: Candidate, runs: Sequence[ScoredRun]) -> bool:
     return bool(gains.mean() > _RISE + 2 * error)
 
 
-def probe(runner: Runner[ScoredRun], tuning: Runs) -> Runs:
-    """Try the usual choice with one setting changed, as a sample may try it at bad rates only."""
+def probe(runner: Runner[ScoredRun], tuning: ScoredRuns) -> ScoredRuns:
+    """Try the usual choice with one setting changed, to see how much that setting matters.
+
+    Where the grid was only sampled, a value may so far have met bad rates alone.
+    """
     specs = {}
     for c in (c for c in tuning if len(c.space.axes) > 1 and len(c.configs) > 1):
         usual, tried = _usual(c, tuning[c]), {run.setting_key for run in tuning[c]}
-        others = {name: values for name, values in c.space.axes.items() if name != RATE}
+        others = {name: values for name, values in c.space.named_axes.items() if name != RATE}
         configs = [{**usual, name: value} for name in others for value in others[name]]
-        specs[c] = c.tuning_specs(
-            [k for k in configs if setting_key(c.space.described(k)) not in tried]
-        )
+        specs[c] = c.tuning_specs([k for k in configs if setting_key(k) not in tried])
     found = _train(runner, specs)
     return {c: [replace(run, stage="probe") for run in found[c]] for c in found}
 
@@ -165,8 +162,8 @@ def _test(
     runner: Runner[ScoredRun],
     choices: Mapping[Candidate, Choices],
     seeds: Mapping[Candidate, list[int]],
-) -> Runs:
-    """With so many `seeds` in each fold.
+) -> ScoredRuns:
+    """Test the choices. `seeds` says how many runs each fold gets.
 
     Where a fold has several validation splits, its seeds take turns at their choices, so that the
     luck of tuning shows in the spread of the seeds.
@@ -188,12 +185,12 @@ def _in_every_fold(candidate: Candidate, seeds: int) -> list[int]:
     return [max(1, seeds)] * len(candidate.task.folds)
 
 
-def replace_diverged(runner: Runner[ScoredRun], choices: Mapping[Candidate, Choices]) -> Runs:
+def replace_diverged(runner: Runner[ScoredRun], choices: Mapping[Candidate, Choices]) -> ScoredRuns:
     """A choice that diverges on all of its fold's rows is removed, and the next best moves up.
 
     Divergence shows in the weights and the answers, so the test rows' targets have no say.
     """
-    replaced: Runs = {c: [] for c in choices}
+    replaced: ScoredRuns = {c: [] for c in choices}
     while True:
         tests = _test(runner, choices, {c: _in_every_fold(c, c.seeds) for c in choices})
         diverged = [(c, run) for c in tests for run in tests[c] if run.diverged]
@@ -205,10 +202,10 @@ def replace_diverged(runner: Runner[ScoredRun], choices: Mapping[Candidate, Choi
             replaced[c].append(replace(run, stage="replaced", arrays={}))
 
 
-def add_seeds(runner: Runner[ScoredRun], choices: Mapping[Candidate, Choices]) -> Runs:
+def add_seeds(runner: Runner[ScoredRun], choices: Mapping[Candidate, Choices]) -> ScoredRuns:
     """The test runs, with as many seeds as were asked for or as each one's noise calls for."""
     tests = _test(runner, choices, {c: _in_every_fold(c, c.seeds) for c in choices})
-    # The spread between folds holds that between seeds, so if it is small there is no question.
+    # Folds differ in their seeds too, so where they agree closely no more seeds are needed.
     unsure = [c for c in choices if not c.seeds and _seeds_needed(c, [tests[c]]) > 1]
     pilots = {c: [1 + (fold < _PILOT_FOLDS) for fold in range(len(c.task.folds))] for c in unsure}
     tests |= _test(runner, choices, pilots)
@@ -234,9 +231,9 @@ def _seeds_needed(candidate: Candidate, samples: Sequence[Sequence[ScoredRun]]) 
     return min(most, math.ceil(sum(noise) / max(1, len(noise)) / tolerated))
 
 
-def keep(runner: Runner[ScoredRun], tests: Runs) -> Runs:
+def train_final(runner: Runner[ScoredRun], tests: ScoredRuns) -> ScoredRuns:
     """Train on all known rows at the usual choice, or if that diverges at another seed or rate."""
-    attempts, finals = {c: _final_specs(c, tests[c]) for c in tests}, Runs()
+    attempts, finals = {c: _final_specs(c, tests[c]) for c in tests}, ScoredRuns()
     while attempts:
         finals |= _train(runner, {c: specs[:1] for c, specs in attempts.items()})
         attempts = {
@@ -253,13 +250,13 @@ def _final_specs(candidate: Candidate, tests: Sequence[ScoredRun]) -> list[RunSp
     else:
         slowest = min(choices_of(tests), key=lambda setting: setting[RATE])
         attempts = [(usual, 0), (usual, 1), (slowest, 2)][: None if sound else 1]
-    return [candidate.spec("final", 0, seed, candidate.space.config_of(s)) for s, seed in attempts]
+    return [candidate.spec("final", 0, seed, s) for s, seed in attempts]
 
 
 def expected_work(candidate: Candidate) -> float:
     """In weights times rows trained on, without wider grids or more seeds."""
-    ends, field = [0, *HEATS, 1], [1, *HEATS.values()]
-    raced = float(np.diff(ends) @ field) if candidate.races else 1
+    ends, going_on = [0, *RACE_STAGES, 1], [1, *RACE_STAGES.values()]
+    raced = float(np.diff(ends) @ going_on) if candidate.races else 1
     tuning = (
         len(candidate.validation_splits) * len(candidate.configs) * (len(candidate.configs) > 1)
     )

@@ -16,8 +16,8 @@ from ..errors import InputError, in_words
 from .ranked_table import aligned
 from .statistics import ALPHA, holm
 
-_DIGITS = 12  # of the largest score, beyond which those that were typed alike may differ
-_MOST_EXACT = 200  # tasks
+_DIGITS = 12  # Of the largest score, beyond which those that were typed alike may differ.
+_MOST_EXACT = 200  # In tasks.
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class Duel:
     wins: int
     ties: int
     losses: int
-    difference: float  # b's mean rank minus a's
+    difference: float  # The mean rank of b minus that of a.
     p: float
     distinct: bool
-    winner: str | None  # of a distinct pair; b can win it and yet have the worse mean rank
+    winner: str | None  # Of a distinct pair; b can win it and yet have the worse mean rank.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +40,7 @@ class Ranking:
     """`scores` has a row per task and a column per method. A gap is a failure, and ranks last."""
 
     scores: pd.DataFrame
-    signs: tuple[int, ...]  # for each task, -1 where lower is better
+    signs: tuple[int, ...]  # For each task, -1 where lower is better.
 
     @cached_property
     def _merits(self) -> pd.DataFrame:
@@ -65,7 +65,7 @@ class Ranking:
         """Friedman's, with ties allowed for: the chance of such ranks if all methods were equal."""
         methods = len(self.mean_ranks)
         centred = self.ranks.to_numpy() - (methods + 1) / 2
-        if methods == 2:  # where Friedman's is a rough sign test
+        if methods == 2:  # Friedman's test is then only a rough sign test.
             return self.pairs[0].p
         if not centred.any():
             return 1.0
@@ -171,7 +171,7 @@ def _signed_rank_p(gaps: np.ndarray) -> float:
     if len(gaps) > _MOST_EXACT:
         return float(stats.wilcoxon(gaps).pvalue)
     ranks = (2 * stats.rankdata(np.abs(gaps))).astype(int)  # Doubled, as ties share half ranks.
-    chances = np.ones(1)  # of each sum of the positive ones
+    chances = np.ones(1)  # The chance of each sum of the positive ranks.
     for rank in ranks:
         chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
     return min(1.0, 2 * chances[: min(ranks[gaps > 0].sum(), ranks[gaps < 0].sum()) + 1].sum())

@@ -23,9 +23,9 @@ class Basis:
     metric_name: str
     sampling: Sampling
     repeats: int
-    baselines: dict[str, float]  # by the metric's key
-    deviation: float  # of a regression's tested targets
-    wild_lines: list[int] = field(default_factory=list)  # of targets that decide the scores
+    baselines: dict[str, float]  # By the metric's key.
+    deviation: float  # Of a regression's tested targets.
+    wild_lines: list[int] = field(default_factory=list)  # Of targets that decide the scores.
     metric_unit: float = 1
 
     @cached_property
@@ -41,7 +41,7 @@ class Basis:
 class Estimate(NamedTuple):
     mean: float | None  # None for a method that is unranked
     interval: tuple[float, float] | None
-    by_fold: np.ndarray  # or by seed, with one test set
+    by_fold: np.ndarray  # Or by seed, with one test set.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,31 +52,31 @@ class Result:
     rule: str
     optimizer: str
     update: str
-    metric: str  # the key of the one that ranks
+    metric: str  # The key of the one that ranks.
     estimates: dict[str, Estimate]
-    chosen: dict[str, Any]  # the setting that the folds typically chose
+    chosen: dict[str, Any]  # The setting that the folds typically chose.
     # For each tuned setting, the best validation score at each value; NaN where all diverged.
     profiles: dict[str, dict[Any, float]]
-    importance: dict[str, float]  # of each setting: how far its worst value lies behind its best
+    importance: dict[str, float]  # Of each setting: how far its worst value lies behind its best.
     settings_tried: int
-    seeds: int  # in each fold
+    seeds: int  # In each fold.
     rate_at_edge: bool
     diverged: int
-    runs: int  # trained in all, at every setting, for tuning too
+    runs: int  # Trained in all, at every setting, for tuning too.
     seconds: float
-    seconds_a_run: float  # of all its epochs
+    seconds_a_run: float  # Of all its epochs.
     compile_seconds: float
     fold_rates: np.ndarray
     rates: np.ndarray
-    score_by_rate: np.ndarray  # on the rows that chose it; NaN where a run diverged
-    stopped_early: np.ndarray  # whether each rate lost a race, so that its score is an early one
-    error_by_epoch: np.ndarray  # on the test rows, at each fold's chosen setting
+    score_by_rate: np.ndarray  # On the rows that chose it; NaN where a run diverged.
+    stopped_early: np.ndarray  # Whether each rate lost a race, so that its score is an early one.
+    error_by_epoch: np.ndarray  # On the test rows, at each fold's chosen setting.
     confusion: np.ndarray | None  # (true, predicted), averaged over the seeds and repeats
-    predictions: np.ndarray | None  # of a regression: a sample of (true, predicted)
-    diagnostics: dict[str, np.ndarray]  # each (epoch, layer)
-    r2_without_wild: float | None  # where a few targets lie far from the others
-    budget: int | None  # the settings that it was allowed
-    versions: dict[str, str]  # of the packages that it ran under
+    predictions: np.ndarray | None  # Of a regression: a sample of (true, predicted).
+    diagnostics: dict[str, np.ndarray]  # Each has the axes (epoch, layer).
+    r2_without_wild: float | None  # Where a few targets lie far from the others.
+    budget: int | None  # The settings that it was allowed.
+    versions: dict[str, str]  # Of the packages that it ran under.
 
     @property
     def score(self) -> float | None:
@@ -170,7 +170,7 @@ def _by_split(entry: MethodRuns, metric: Metric, sampling: Sampling) -> np.ndarr
     if metric is BALANCED:
         return _balanced_by_fold(folds, len(sampling.class_counts))[None]
     means = np.array([np.array([r.scores[metric.key] for r in f], float).mean() for f in folds])
-    return means[None, ~np.isnan(means)]  # a fold of one class has no ROC curve
+    return means[None, ~np.isnan(means)]  # A fold of one class has no ROC curve.
 
 
 def _variances(entry: MethodRuns) -> np.ndarray:

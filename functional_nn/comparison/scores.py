@@ -25,7 +25,7 @@ class ScoredRun:
     """One run. `scores` are on its held-out rows, by the metric's key."""
 
     stage: Stage
-    split: int
+    split: int  # The number of its fold.
     seed: int
     setting: dict[str, Any]
     diverged: bool
@@ -53,7 +53,7 @@ class MethodRuns:
     identity: str  # A digest of how it trains, where results are saved.
     compile_seconds: float
     records: list[ScoredRun]
-    start: str  # Likewise of its starting weights, if its names do not say them.
+    start: str  # A digest of its starting weights, for a user's own model.
     budget: int  # The settings that it was allowed; 0 for exact, which has its own.
     versions: dict[str, str]  # Of the packages that it ran under.
     epochs_factor: int = 1  # By which its default epochs were extended.

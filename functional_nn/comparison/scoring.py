@@ -1,6 +1,7 @@
 """From what a run answered for its held-out rows to its scores."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -47,25 +48,26 @@ class Scorer:
         self._wild, self._is_ahead = wild, is_ahead
 
     def summarise(self, spec: RunSpec, run: RunResult, seconds: float) -> ScoredRun:
-        stage, fold, seed, setting, *_ = spec.key
-        at, quarters = (fold, seed if stage == "tuning" else None), list[float]()
+        key, quarters = spec.key, list[float]()
+        stage, fold, seed, at = key.stage, key.fold, key.seed, (key.fold, key.validation)
         diverged = bool(run.diverged) if stage == "final" else self.has_diverged(run, *at)
         if stage == "final" or (diverged and stage == "tuning"):
             scores = Scores({self._task.metric.key: None}, 0, {})
         elif diverged:
             scores = self.test(None, None, fold)
         else:
-            answers, curve = self.in_units(run.held_out_scores, *at), self.curve(run, *at)
+            answers, curve = self.in_units(run.held_out_outputs, *at), self.curve(run, *at)
             if stage == "test":
                 scores = self.test(answers, curve, fold)
             else:  # One epoch's score is mostly luck at a high rate, so the late ones are averaged.
                 late = math.ceil(len(curve) / 4)
                 scores = self.validation(answers, curve[-late:], fold, seed)
                 before = curve[-2 * late : -late] if len(curve) > 1 else curve
-                quarters = [max(0.0, float(part.mean())) for part in (before, curve[-late:])]
+                quarters = [float(part.mean()) for part in (before, curve[-late:])]
+                quarters = quarters if np.isfinite(quarters).all() else []
         scores.arrays.update(finals.packed(run) if spec.frames else {})
-        scored = stage, fold, seed, setting, diverged, seconds, *scores
-        return ScoredRun(*scored, spec.progress, quarters)
+        scored = ScoredRun(stage, fold, seed, key.config, diverged, seconds, **scores._asdict())
+        return replace(scored, progress=spec.progress, last_quarters=quarters)
 
     def _centred(self, rows: np.ndarray, among: np.ndarray) -> np.ndarray:
         """A fold's targets, less the mean that R² sets them against. `among` are all tested."""
@@ -78,7 +80,7 @@ class Scorer:
             return 1.0
         tests = [fold.test for fold in self._task.folds] if self._is_ahead else [self._tested]
         centred = np.concatenate([self._centred(rows, self._tested) for rows in tests])
-        scale = self._task.targets.whole.scale[0]  # in which no square overflows
+        scale = self._task.targets.whole.scale[0]  # No square overflows in this unit.
         return float((np.sqrt(np.mean((centred / scale) ** 2)) or 1) * scale)
 
     def _constant(self, training: np.ndarray, rows: int) -> np.ndarray:
@@ -87,7 +89,7 @@ class Scorer:
         return np.tile(task.metric.baseline_outputs(task.y[training], task.classes), (rows, 1))
 
     def _unit(self, validation: int | None) -> float:
-        """Of a regression's errors. That for tuning owes nothing to a test set."""
+        """What a regression's errors are divided by. In tuning, test rows have no say in it."""
         return self.deviation if validation is None else float(self._task.targets.whole.scale[0])
 
     def _row_values(
@@ -133,7 +135,7 @@ class Scorer:
 
     def has_diverged(self, run: RunResult, fold: int, validation: int | None) -> bool:
         """No held-out target has a say in this."""
-        sizes = np.abs(run.held_out_scores[: len(self._task.rows(fold, validation)[1])])
+        sizes = np.abs(run.held_out_outputs[: len(self._task.rows(fold, validation)[1])])
         limit = _BLOWN_UP if not self._task.classes else math.inf
         return bool(run.diverged or 2 * np.count_nonzero(sizes < limit) <= sizes.size)
 
@@ -142,9 +144,13 @@ class Scorer:
     ) -> Scores:
         """The score is the mean of the `late` part of a curve, if that is of the same metric."""
         metric, rows = self._task.metric, self._task.rows(fold, validation)[1]
+        if (
+            self._task.weight is not None
+        ):  # Any metric can take rows in proportion to their weights.
+            ends = np.cumsum(self._task.weight[rows])
+            drawn = np.searchsorted(ends, (np.arange(len(rows)) + 0.5) / len(rows) * ends[-1])
+            answers, rows = answers[drawn], rows[drawn]
         values = self._row_values(metric, answers, rows, validation)
-        if self._task.weight is not None:
-            values = values * (weights := self._task.weight[rows]) / weights.mean()
         score = (
             values if late is None or metric is not self._task.metric.by_epoch else late
         ).mean()

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,16 +32,18 @@ class Space(NamedTuple):
     def configs(self, budget: int, seed: int) -> list[Config]:
         """The whole grid if the budget allows, and otherwise a quasi-random sample of it.
 
-        What an open grid leaves of the budget goes to rates between its own.
+        What an open grid leaves of the budget goes to rates between its own. Objects, such as whole
+        rules, are given by name, so that a config can be stored. `with_objects` puts them back.
         """
+        at = partial(_config_at, self.named_axes)
         if self.size > budget:
-            return _distinct(map(self._config_at, self._points(budget, seed)), budget)
-        grid: list[Config] = list(configs_of(self.axes))
+            return _distinct(map(at, self._points(budget, seed)), budget)
+        grid: list[Config] = list(configs_of(self.named_axes))
         if self.size == budget or not self.is_open:
             return grid
         low, high = min(self.axes[RATE]), max(self.axes[RATE])
         between = [
-            self._config_at(point) | {RATE: float(f"{low * (high / low) ** point[0]:.2g}")}
+            at(point) | {RATE: float(f"{low * (high / low) ** point[0]:.2g}")}
             for point in self._points(budget, seed)
         ]
         return _distinct([*grid, *between], budget)
@@ -51,23 +54,18 @@ class Space(NamedTuple):
         sequence = qmc.Sobol(len(self.axes), seed=seed)
         return sequence.random_base2(math.ceil(math.log2(_POINTS_A_CONFIG * budget)))
 
-    def _config_at(self, point: np.ndarray) -> dict[str, Any]:
-        axes = zip(self.axes.items(), point, strict=True)
-        return {name: values[int(share * len(values))] for (name, values), share in axes}
+    @property
+    def named_axes(self) -> dict[str, list[Any]]:
+        return {name: [self._in_words(name, v) for v in self.axes[name]] for name in self.axes}
 
-    def described(self, config: Config) -> dict[str, Any]:
-        """With words in place of objects, such as whole rules, so that JSON can hold it."""
-        return {name: self._in_words(name, value) for name, value in config.items()}
-
-    def config_of(self, setting: Mapping[str, Any]) -> Config:
-        """The one that is `described` so."""
+    def with_objects(self, config: Config) -> Config:
         objects = {
             (name, self._in_words(name, value)): value
             for name, values in self.axes.items()
             for value in values
             if not is_plain(value)
         }
-        return {name: objects.get((name, value), value) for name, value in setting.items()}
+        return {name: objects.get((name, value), value) for name, value in config.items()}
 
     def _in_words(self, name: str, value: Any) -> Any:
         if is_plain(value):
@@ -84,12 +82,17 @@ class Space(NamedTuple):
         return [{**config, RATE: float(f"{1 + 2 * (k % 2)}e{k // 2}")} for k in rungs]
 
 
+def _config_at(axes: Mapping[str, list[Any]], point: np.ndarray) -> dict[str, Any]:
+    shares = zip(axes.items(), point, strict=True)
+    return {name: values[int(share * len(values))] for (name, values), share in shares}
+
+
 def is_plain(value: Any) -> bool:
     return isinstance(value, str | int | float | None)
 
 
 def _distinct(configs: Iterable[Config], most: int) -> list[Config]:
-    by_values = {tuple(v if is_plain(v) else id(v) for v in c.values()): c for c in configs}
+    by_values = {tuple(config.values()): config for config in configs}
     return list(by_values.values())[:most]
 
 

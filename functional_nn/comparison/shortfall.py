@@ -18,7 +18,7 @@ _FEWEST_EPOCHS, _MOST_EPOCHS = 4, 100_000
 
 class Shortfall(NamedTuple):
     cause: Cause
-    epochs: int = 0  # that should be enough, if training is the cause
+    epochs: int = 0  # So many should be enough, if training is the cause.
     is_rate_low: bool = False
 
 

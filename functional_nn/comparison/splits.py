@@ -22,10 +22,10 @@ class Splits(NamedTuple):
     kind: str
     folds: list[Fold]
     repeats: int
-    tested: np.ndarray  # the rows that some fold tests
-    units: float  # the independent ones among the tested rows
-    degrees_of_freedom: float  # the most degrees of freedom that their scores can have
-    parts: np.ndarray | None  # of a lone fold's test rows, which stand in for more folds
+    tested: np.ndarray  # The rows that some fold tests.
+    units: float  # The independent ones among the tested rows.
+    degrees_of_freedom: float  # The most that their scores can have.
+    parts: np.ndarray | None  # Parts of a lone fold's test rows stand in for more folds.
     words: str
     scope: str
     notices: tuple[str, ...]
@@ -65,7 +65,7 @@ def splits_for(data: Dataset, strategy: Strategy, asked: Options) -> Splits:
         scope = "The score is for rows like those of the test set."
     else:
         if strategy.kind in ("forward", "custom") or len(np.unique(splitter.unit)) <= asked.folds:
-            repeats = 1  # a repeat would cut in the same places
+            repeats = 1  # A repeat would cut in the same places.
         by_repeat = [splitter.split(rows, asked.folds, random, k / repeats) for k in range(repeats)]
         by_repeat = [row_splits for row_splits in by_repeat if len(row_splits) == len(by_repeat[0])]
         kind, repeats = strategy.kind, len(by_repeat)

@@ -124,7 +124,7 @@ class Custom(Shuffled):
     """A scikit-learn splitter, which splits the training rows again if it can."""
 
     given: Any
-    arguments: tuple[np.ndarray, np.ndarray, np.ndarray | None]  # x, y and groups
+    arguments: tuple[np.ndarray, np.ndarray, np.ndarray | None]  # These are x, y and the groups.
     otherwise: Shuffled
 
     def split(

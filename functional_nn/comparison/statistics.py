@@ -33,7 +33,7 @@ class Pair:
 
 
 class Spread(NamedTuple):
-    error: float  # the standard error of a mean score
+    error: float  # The standard error of a mean score.
     degrees_of_freedom: float
 
     @property
@@ -49,14 +49,14 @@ class Sampling:
     set, a split is one of its independent parts.
     """
 
-    overlap: float | None  # a fold's test rows over its training rows; None for one test set
-    degrees_of_freedom: float  # at most
-    rows: int  # that are tested
-    units: float  # the independent ones among them
-    class_counts: list[int]  # of those rows
-    widening: float = 1  # of a variance, where few units are dealt into folds
-    split: str = ""  # its kind
-    gain: float = 0  # the share of its loss that a model may shed by training on all rows
+    overlap: float | None  # A fold's test rows over its training rows; None for one test set.
+    degrees_of_freedom: float  # The most that there can be.
+    rows: int  # So many are tested.
+    units: float  # The independent ones among them.
+    class_counts: list[int]  # Of those rows.
+    widening: float = 1  # Of a variance, where few units are dealt into folds.
+    split: str = ""  # The kind, such as "forward".
+    gain: float = 0  # The share of its loss that a model may shed by training on all rows.
 
     def spread(self, scores: np.ndarray) -> Spread:
         seeds, splits = scores.shape

@@ -19,9 +19,9 @@ _MOST_UNLEARNED = 0.1  # Of the tested rows, that may be of a class which no ear
 class Strategy(NamedTuple):
     kind: str
     splitter: Shuffled
-    reason: str  # goes on from "5 x 5 folds"
-    scope: str  # the sentences that say what the scores are for
-    stretch: float = 1  # how many neighbouring rows tell as much as one independent row
+    reason: str  # It goes on from "5 x 5 folds".
+    scope: str  # The sentences that say what the scores are for.
+    stretch: float = 1  # How many neighbouring rows tell as much as one independent row.
 
     def units_in(self, rows: np.ndarray) -> float:
         """How many independent units of equal size these rows are worth."""

@@ -107,7 +107,7 @@ class Standardiser:
 
 
 class Task:
-    """`y` numbers the `classes`, or is real if there are none. Models learn from `known` rows."""
+    """`y` numbers the `classes`, or is real without any. `known` rows are all but a test set."""
 
     def __init__(
         self,
@@ -155,6 +155,7 @@ class Task:
         return Standardiser(self.y[:, None], np.ones(1, bool), self.known, "target")
 
     def _examples(self, inputs: InputSpec) -> Examples:
+        """The whole table on the device, in the shape that a model takes."""
         y = self.targets.stored() if self.metric.is_regression else self.y.astype(np.int32)
         weight = None if self.weight is None else self.weight.astype(float_type())
         if self.is_sparse:

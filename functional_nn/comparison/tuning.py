@@ -17,8 +17,8 @@ ALL = "all"
 
 
 class Axis(NamedTuple):
-    method: str  # or "" for every method that has the setting
-    setting: str  # or ALL
+    method: str  # It is "" for every method that has the setting.
+    setting: str  # It may be ALL.
     values: Any = None
 
 

@@ -1,4 +1,4 @@
-"""From runs to calls: which of them train together, and in which compiled program."""
+"""From runs to groups: which of them train together, and in which compiled program."""
 
 import math
 from collections import Counter, defaultdict
@@ -19,7 +19,7 @@ from .threads import pool
 
 T = TypeVar("T")
 
-# On a CPU, more runs in a call gain nothing once their weights have left the cache.
+# On a CPU, more runs in a group gain nothing once their weights have left the cache.
 _CPU_BYTES = 1 << 19
 _CPU_SPARSE_BYTES = 1 << 22  # A step on sparse rows touches few of the weights.
 # A first guess at optimizer state, gradients and activities. The compiler then gives the truth.
@@ -30,7 +30,9 @@ _WORK_OF_COMPILING = 2.5e10
 _WIDTH_OF_SMALL_JOBS = 24
 
 
-class Call(NamedTuple):
+class Group(NamedTuple):
+    """Runs that train together."""
+
     program: Program
     numbers: Sequence[int]  # Of its runs, among those that were planned.
     specs: Sequence[RunSpec]
@@ -45,7 +47,7 @@ class _Family:
     traces_floats: bool
     weights: Any  # Their shapes.
     programs: list[Program] = field(default_factory=list)
-    widest: float = math.inf  # That may fit in memory.
+    widest: float = math.inf  # A wider program has been found not to fit in memory.
     names: set[str] = field(default_factory=set)
 
     def work(self, spec: RunSpec) -> float:
@@ -54,37 +56,40 @@ class _Family:
 
 
 class Planner:
-    def __init__(self, scores_only: bool) -> None:
-        self._scores_only, self._devices = scores_only, devices.local_devices()
-        # A loop of small steps keeps one core busy, so each core is sent calls of its own.
+    """It remembers its programs from one plan to the next, so that later stages compile nothing."""
+
+    def __init__(self, outputs_only: bool) -> None:
+        self._outputs_only, self._devices = outputs_only, devices.local_devices()
+        # A loop of small steps keeps one core busy, so each core is sent groups of its own.
         is_cpu = devices.is_cpu(self._devices[0])
         self._threads = max(1, devices.cores() // len(self._devices)) if is_cpu else 1
         self._families: dict[Hashable, _Family] = {}
-        # By a learner's id: itself, the learner that trains in its place, and what picks it there.
+        # A learner's id gives it, the shared learner that stands in for it, and the config that
+        # makes the stand-in train as it would.
         self._stand_ins: dict[int, tuple[Learner, Learner, dict[str, float]]] = {}
         self._needs_values: set[int] = set()  # Learners whose code tests a setting in Python.
         self._placed: dict[Hashable, Any] = {}
 
     def plan(
         self, specs: Sequence[RunSpec], first_steps: Mapping[int, int]
-    ) -> tuple[list[list[Call]], list[Any]]:
-        """Compiled calls, in groups whose results have one shape, and a device for each thread.
+    ) -> tuple[list[list[Group]], list[Any]]:
+        """Compiled groups, in lists whose results have one shape, and a device for each thread.
 
-        Only runs with a first step are trained. The others still count toward the layout, so that
-        an interrupted job goes on with the same programs, and ends with the same numbers.
+        `first_steps` has the runs to train, by number. The others still count toward the layout, so
+        that an interrupted job goes on with the same programs, and ends with the same numbers.
         """
         specs, by_family = self._with_stand_ins(specs), defaultdict[_Family, list[int]](list)
         for number, spec in enumerate(specs):
             by_family[self._family(spec)].append(number)
-        groups: list[list[Call]] = []
+        lists: list[list[Group]] = []
         used: dict[Program, tuple[_Family, dict[int, RunSpec]]] = {}
         with pool(devices.cores()) as submit:
             for family, numbers in by_family.items():
                 program = self._program(family, [specs[number] for number in numbers])
                 wanted = {n: specs[n] for n in numbers if n in first_steps}
-                groups += _calls(family, program, wanted, first_steps)
+                lists += _groups(family, program, wanted, first_steps)
                 used |= {program: (family, wanted)} if wanted else {}
-            devices_used = self._devices[: sum(map(len, groups))]
+            devices_used = self._devices[: sum(map(len, lists))]
             for program, (family, wanted) in used.items():
                 try:
                     for device in devices_used:
@@ -97,14 +102,14 @@ class Planner:
             # All is compiled before any is trained, so that each run is timed by itself.
             budget, threads = devices.memory_budget(self._devices[0]), self._threads
             for program, (family, _) in used.items():
-                calls_that_fit = budget / max(1, program.bytes_needed())
-                share = processes.least(calls_that_fit / self._threads)
+                groups_that_fit = budget / max(1, program.bytes_needed())
+                share = processes.least(groups_that_fit / self._threads)
                 if share < 1 and program.layout.width > 1:
                     family.widest = program.layout.width * (share or 0.25)
                     family.programs.remove(program)
                     return self.plan(specs, first_steps)
-                threads = min(threads, max(1, int(calls_that_fit)))
-        return groups, devices_used * threads
+                threads = min(threads, max(1, int(groups_that_fit)))
+        return lists, devices_used * threads
 
     def data_on(self, device: Any, spec: RunSpec) -> Any:
         """Each device has one copy, which all runs index into."""
@@ -124,11 +129,11 @@ class Planner:
     def _with_stand_ins(self, specs: Sequence[RunSpec]) -> list[RunSpec]:
         """Learners that first share a program go on doing so, so that no stage compiles again."""
         new = {id(spec.learner): spec for spec in specs if id(spec.learner) not in self._stand_ins}
-        groups = defaultdict[Hashable, list[Learner]](list)
+        alike = defaultdict[Hashable, list[Learner]](list)
         for learner, config, (examples, _), *_ in new.values():
-            key = self._scores_only and sharing.sharing_key(learner, config, examples.x)
-            groups[key or id(learner)].append(learner)
-        for learners in groups.values():
+            key = self._outputs_only and sharing.sharing_key(learner, config, examples.x)
+            alike[key or id(learner)].append(learner)
+        for learners in alike.values():
             stand_in = sharing.shared(learners) if learners[1:] else learners[0]
             for member, learner in enumerate(learners):
                 self._stand_ins[id(learner)] = learner, stand_in, {sharing.MEMBER: float(member)}
@@ -165,21 +170,21 @@ class Planner:
         width = math.ceil(max(sizes) / math.ceil(max(sizes) / max(1, int(most))))
         for program in family.programs:
             empty = sum(-size % program.layout.width for size in sizes)
-            # An accelerator's wide calls would be nearly empty, and it may be short of memory.
+            # An accelerator's wide groups would be nearly empty, and it may be short of memory.
             is_cheap = empty * family.work(specs[0]) < _WORK_OF_COMPILING
             if program.layout.width == width or (empty <= len(specs) if maps_splits else is_cheap):
                 return program
-        # Dividing a kernel does not pay if every core has a call, or a step is a gather.
+        # Dividing a kernel does not pay if every core has a group, or a step is a gather.
         is_busy = sum(math.ceil(size / width) for size in sizes) >= workers
         is_for_one_core = devices.is_cpu(self._devices[0]) and (is_busy or is_sparse)
         layout = Layout(width, maps_splits, is_for_one_core)
         family.programs.append(
-            Program(family.like, layout, self._scores_only, family.traces_floats)
+            Program(family.like, layout, self._outputs_only, family.traces_floats)
         )
         return family.programs[-1]
 
     def _widest(self, family: _Family, specs: Sequence[RunSpec], is_sparse: bool) -> float:
-        """How many runs a call has room for."""
+        """How many runs a group has room for."""
         size, like = max(1, size_in_bytes(family.weights)), family.like
         if not devices.is_cpu(self._devices[0]):
             rows, x = like.split.batch_shape(like.learner.batch_size)[1], like.data[0].x
@@ -191,7 +196,7 @@ class Planner:
             most = 1
         else:
             most = (_CPU_SPARSE_BYTES if is_sparse else _CPU_BYTES) / size
-            if self._scores_only and family.work(specs[0]) * len(specs) < 2 * _WORK_OF_COMPILING:
+            if self._outputs_only and family.work(specs[0]) * len(specs) < 2 * _WORK_OF_COMPILING:
                 most = min(most, _WIDTH_OF_SMALL_JOBS)
         return processes.least(min(most, family.widest))
 
@@ -201,22 +206,22 @@ def _steps(spec: RunSpec) -> Hashable:
     return spec.steps(spec.progress), spec.steps(1), spec.frames, spec.is_observed
 
 
-def _calls(
+def _groups(
     family: _Family, program: Program, specs: Mapping[int, RunSpec], first_steps: Mapping[int, int]
-) -> list[list[Call]]:
+) -> list[list[Group]]:
     together: dict[Hashable, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
     for number, spec in specs.items():
         split = program.layout.maps_splits or id(spec.split)
         together[first_steps[number], _steps(spec)][split].append(number)
 
-    def call(numbers: Sequence[int]) -> Call:
+    def group(numbers: Sequence[int]) -> Group:
         own = [specs[number] for number in numbers]
         share = own[0].progress - first_steps[numbers[0]] / own[0].steps(1)
-        return Call(program, numbers, own, share * sum(map(family.work, own)))
+        return Group(program, numbers, own, share * sum(map(family.work, own)))
 
     return [
-        [call(part) for numbers in group.values() for part in parts(numbers, program.layout.width)]
-        for group in together.values()
+        [group(part) for numbers in alike.values() for part in parts(numbers, program.layout.width)]
+        for alike in together.values()
     ]
 
 
@@ -230,6 +235,6 @@ def digests_of(spec: RunSpec) -> Digests:
     like = spec._replace(learner=learner, config={}, observer=None)
     device = devices.local_devices()[0]
     try:
-        return Program(like, Layout(1), scores_only=True, traces_floats=True).digests(device)
+        return Program(like, Layout(1), outputs_only=True, traces_floats=True).digests(device)
     except NEEDS_VALUE:
-        return Program(like, Layout(1), scores_only=True, traces_floats=False).digests(device)
+        return Program(like, Layout(1), outputs_only=True, traces_floats=False).digests(device)

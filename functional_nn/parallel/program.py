@@ -1,6 +1,5 @@
 """The training loop, mapped over several runs by `jax.vmap` and compiled ahead of its use."""
 
-import copy
 import functools
 import hashlib
 import math
@@ -9,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -17,7 +16,7 @@ import numpy as np
 from ..precision import float_type, local_precision
 from ..training.advance import advance
 from ..training.batches import Batches, Examples, Split, order_rows
-from ..training.compiling import ignore_side_effects, jitted
+from ..training.compiling import jitted
 from ..training.evaluation import Observer, evaluate, observe
 from ..training.frames import Trajectory
 from ..training.key_data import as_keys
@@ -35,7 +34,6 @@ from ..training.overrides import with_settings
 from ..training.state import State
 
 Config = Mapping[str, Any]  # A value for each of some settings.
-Axis = int | None
 T = TypeVar("T")
 
 _FOR_ONE_CORE: dict[str, Any] = {
@@ -59,10 +57,10 @@ class RunSpec(NamedTuple):
     frames: int = 0  # How many to take, at most.
     progress: float = 1.0  # The share of its epochs after which it pauses.
     name: str = ""  # Of its method.
-    key: Any = None  # Its text tells it from the method's other runs.
+    key: Any = None  # Among its method's runs, it is known by `str(key)`.
 
     def steps(self, progress: float) -> int:
-        """By that share of its epochs."""
+        """How many steps it takes in that share of its epochs."""
         epochs = self.config.get("epochs", self.learner.epochs)
         batch_size = self.config.get("batch_size", self.learner.batch_size)
         rows = int(self.split.training.count)
@@ -70,7 +68,7 @@ class RunSpec(NamedTuple):
 
 
 class Layout(NamedTuple):
-    width: int  # How many runs one call trains.
+    width: int  # How many runs train together.
     maps_splits: bool = False  # Otherwise they have one split, and so share their batches.
     is_for_one_core: bool = False  # XLA then divides no operation among a CPU's cores.
 
@@ -83,15 +81,19 @@ class Digests(NamedTuple):
     calls_back: bool = False  # To Python, whose answers no digest can know.
 
 
-def _axes(function: Any, arguments: tuple[str, ...], split: Axis, params: Axis) -> tuple[Any, Any]:
+def _axes(function: Any, learner: Any, split: Any, params: Any) -> tuple[Any, Any]:
     """Where runs lie in a function's arguments and in its results, as `jax.vmap` takes them.
 
-    Counters stay unmapped, so that all runs take one loop and one branch. In what is stacked by
-    segment, runs come second, as the scan leaves them, since each transpose would be a kernel.
+    `split` and `params` are 0 where each run has its own, and else None. Counters stay unmapped, so
+    that all runs take one loop and one branch. In what is stacked by segment, runs come second, as
+    the scan leaves them, since each transpose would be a kernel.
     """
     unmapped: Any = None
-    state = State(0, 0, 0, split, unmapped, unmapped, 0, arguments)  # type: ignore[arg-type]
-    batches = Batches(unmapped, split, split, unmapped, unmapped)  # type: ignore[arg-type]
+    state = State(0, 0, 0, seed=split, step=unmapped, epoch=unmapped, rate=0)  # type: ignore[arg-type]
+    state = learner.marked(state) if isinstance(learner, Learner) else state
+    batches = Batches(
+        examples=unmapped, split=split, rows=split, segments=unmapped, final_step=unmapped
+    )
     return {
         draw_params: ((split, None), params),
         init_state: ((params, None, split), state),
@@ -110,13 +112,15 @@ def _configured(first: Any, config: Config) -> Any:
 
 
 @functools.cache
-def _mapped(function: Any, width: int, split: Axis, params: Axis) -> Any:
+def _mapped(function: Any, width: int, split: Any, params: Any) -> Any:
+    """`function` under `jit`, for `width` runs that each have their own value of each float."""
+
     def mapped(first: Any, configs: Config, *arrays: Any) -> Any:
         def of_run(config: Config, *arrays: Any) -> Any:
             return function(_configured(first, config), *arrays)
 
         one = _configured(first, {name: values[0] for name, values in configs.items()})
-        in_axes, out_axes = _axes(function, getattr(one, "arguments", ()), split, params)
+        in_axes, out_axes = _axes(function, one, split, params)
         if out_axes is None:
             return function(first, *arrays)
         return jax.vmap(of_run, (0, *in_axes), out_axes, axis_size=width)(configs, *arrays)
@@ -125,62 +129,76 @@ def _mapped(function: Any, width: int, split: Axis, params: Axis) -> Any:
     return jitted(mapped)
 
 
-class Program(Loop):
-    """Trains runs `like` this one, whose config holds floats alone.
+class Program:
+    """Trains groups of runs `like` this one, whose config holds floats alone.
 
     `compile` traces, under this thread's JAX settings. `run` then works from any thread.
     """
 
     def __init__(
-        self, like: RunSpec, layout: Layout, scores_only: bool, traces_floats: bool
+        self, like: RunSpec, layout: Layout, outputs_only: bool, traces_floats: bool
     ) -> None:
         learner = like.learner.for_rows(len(like.split.training.rows))
-        super().__init__(learner, *like.data, like.observer, scores_only, traces_floats)
-        self.layout, self.run_shape, self._like = layout, (layout.width,), like
+        self._loop = Loop(learner, *like.data, like.observer, outputs_only, traces_floats)
+        self._loop.run_shape, self.layout, self._like = (layout.width,), layout, like
         self.seconds: list[float] = []  # Spent on each trace and each compilation.
-        self._split_axis = 0 if layout.maps_splits else None
+        split_axis = 0 if layout.maps_splits else None
         has_own_model = any(name.startswith("model") for name in like.config)
-        is_drawn = like.start is None
-        self._params_axis = (0 if has_own_model else self._split_axis) if is_drawn else None
-        self._lowered: dict[Any, Any] = {}
-        self._compiled: dict[Any, Future[Any]] = {}
-        # Each call works on a copy of the program, which has its own values of these two.
-        self._configs: Config = {}
-        self._device: Any = None
+        params_axis = None if like.start is not None else 0 if has_own_model else split_axis
+        self._axes = split_axis, params_axis
+        # Both are by the function and the device.
+        self._lowered: dict[tuple[Any, Any], Any] = {}
+        self._compiled: dict[tuple[Any, Any], Future[Any]] = {}
 
-    def _for_call(self, device: Any, data: Any, specs: Sequence[RunSpec]) -> tuple[Self, Split]:
-        own, specs = copy.copy(self), self._filled(specs)
-        own._device, (own.examples, own.held_out) = device, data
-        own._configs = {
+    def _filled(self, items: Sequence[T]) -> list[T]:
+        """A group that is too small is filled up with copies, whose results are not used."""
+        return [items[place % len(items)] for place in range(self.layout.width)]
+
+    def _stacked(self, states: Sequence[State]) -> State:
+        state = concatenated(self._filled(states), np.stack)
+        seed = state.seed if self.layout.maps_splits else state.seed[0]
+        return as_keys(replace(state, seed=seed, step=state.step[0], epoch=state.epoch[0]))
+
+    def _loop_for(
+        self, device: Any, data: Any, specs: Sequence[RunSpec], call: Callable[..., Any]
+    ) -> tuple[Loop, Split, Any]:
+        """A loop that adds these runs' configs to each `call`, with their split and their start."""
+        specs, start, loop = self._filled(specs), specs[0].start, self._loop
+        configs = {
             name: np.array([spec.config[name] for spec in specs], float_type())
             for name in self._like.config
         }
+        of_model = "model", *["loss"] * loop.keep.counts, *["rule"] * (loop.own_rule is not None)
+        needed = {"order": {}, "model": {n: configs[n] for n in configs if n.startswith(of_model)}}
+        loop = loop.using(
+            lambda f, given, *arrays: call(f, given, needed.get(given, configs), *arrays)
+        )
+        loop.examples, loop.held_out = data
         splits = [spec.split for spec in specs]
         split = concatenated(splits, np.stack) if self.layout.maps_splits else splits[0]
         # JAX runs a function where its arguments are, and each of the loop's is given the seed.
-        return own, split._replace(seed=jax.device_put(split.seed, device))
+        split = split._replace(seed=jax.device_put(split.seed, device))
+        return loop, split, self._stacked([on_host(start)]) if isinstance(start, State) else start
 
-    def _filled(self, items: Sequence[T]) -> list[T]:
-        """A call with too few runs repeats them."""
-        return [items[place % len(items)] for place in range(self.layout.width)]
+    def compile(self, device: Any, data: Any, submit: Callable[..., Any]) -> None:
+        """Lower each of the loop's functions, and `submit` it to be compiled."""
 
-    def call(self, function: Any, given: Given, *arrays: Any) -> Any:
-        first, configs = self.partitioned(given), self._configs
-        if given in ("model", "order"):
-            parts = "model", *["loss"] * self.keep.counts, *["rule"] * (self._own_rule is not None)
-            configs = {n: v for n, v in configs.items() if given == "model" and n.startswith(parts)}
-        key = function, given, self._device
-        if self._submit is None:
-            return self._compiled[key].result()(first, configs, *arrays)
-        if key not in self._lowered:
-            axes, began = (self._split_axis, self._params_axis), time.perf_counter()
-            is_mapped = _axes(function, (), *axes)[1] is not None
-            mapped = _mapped(function, self.layout.width * is_mapped, *axes)
-            self._lowered[key] = mapped.lower(first, configs, *arrays)
-            ignore_side_effects(*self._partitions.values())
-            self.seconds.append(time.perf_counter() - began)
-            self._compiled[key] = self._submit(self._compile, self._lowered[key])
-        return self._lowered[key].out_info
+        def lower(function: Any, given: Given, *arrays: Any) -> Any:
+            if (key := (function, device)) not in self._lowered:
+                began, is_mapped = (
+                    time.perf_counter(),
+                    _axes(function, None, *self._axes)[1] is not None,
+                )
+                mapped = _mapped(function, self.layout.width * is_mapped, *self._axes)
+                self._lowered[key] = mapped.lower(self._loop.partitioned(given), *arrays)
+                self._loop.note_traces()
+                self.seconds.append(time.perf_counter() - began)
+                self._compiled[key] = submit(self._compile, self._lowered[key])
+            return self._lowered[key].out_info
+
+        loop, split, start = self._loop_for(device, data, [self._like], lower)
+        with local_precision():
+            loop.call_each_once(split, start)
 
     def _compile(self, lowered: Any) -> Any:
         began = time.perf_counter()
@@ -188,68 +206,59 @@ class Program(Loop):
         self.seconds.append(time.perf_counter() - began)
         return compiled
 
-    def start(self, split: Split, start: Any = None) -> State:
-        start = self._stacked([on_host(start)]) if isinstance(start, State) else start
-        return super().start(split, start)
-
-    def _stacked(self, states: Sequence[State]) -> State:
-        state = concatenated(self._filled(states), np.stack)
-        seed = state.seed if self.layout.maps_splits else state.seed[0]
-        return as_keys(replace(state, seed=seed, step=state.step[0], epoch=state.epoch[0]))
-
-    def compile(self, device: Any, data: Any, submit: Callable[..., Any]) -> None:
-        own, split = self._for_call(device, data, [self._like])
-        with local_precision():
-            own.compile_ahead(split, self._like.start, submit)
-
     def bytes_needed(self) -> float:
-        """By one call, beside the data. This waits until all is compiled."""
+        """What one group takes on its device, apart from the data. It waits for the compiler."""
         try:
             uses = [future.result().memory_analysis() for future in self._compiled.values()]
         except jax.errors.JaxRuntimeError as error:
             if "RESOURCE_EXHAUSTED" not in str(error) or self.layout.width == 1:
                 raise
             return math.inf  # A TPU refuses to compile what does not fit.
-        uses = [use for use in uses if use is not None]
-        outputs = sum(use.output_size_in_bytes for use in uses)
-        outputs /= len({key[2] for key in self._compiled})
+        uses, devices = list(filter(None, uses)), {device for _, device in self._compiled}
+        outputs = sum(use.output_size_in_bytes for use in uses) / len(devices)
         return outputs + max((use.temp_size_in_bytes for use in uses), default=0)
 
     def digests(self, device: Any) -> Digests:
         self.compile(device, self._like.data, submit=lambda *_: None)
-        texts = {key[0]: lowered.as_text() for key, lowered in self._lowered.items()}
+        texts = {function: lowered.as_text() for (function, _), lowered in self._lowered.items()}
         calls_back = any(map(_CALLBACK.search, texts.values()))
-        example = np.zeros(self.examples.x.shape[1:], self.examples.x.dtype)
-        weights = Loop.call(self, draw_params, "model", self._like.split.seed, example)
-        start = _digest(texts.pop(draw_params), weights)
-        return Digests(
-            _digest("".join(texts.values()), self.partitioned("learner")), start, calls_back
-        )
+        start = _digest(texts.pop(draw_params), self._loop.draw(self._like.split.seed))
+        training = _digest("".join(texts.values()), self._loop.partitioned("learner"))
+        return Digests(training, start, calls_back)
 
     def run(
         self, device: Any, data: Any, specs: Sequence[RunSpec], paused: Sequence[State]
     ) -> RunResult:
-        """These take the same steps. Each leaf has a row for each run, and then for the repeats."""
-        (own, split), first = self._for_call(device, data, specs), specs[0]
-        state = self._stacked(paused) if paused else own.start(split, first.start)
+        """Train runs that take the same steps. Each leaf of the result has a row for each run."""
+
+        def call(function: Any, given: Given, *arrays: Any) -> Any:
+            return self._compiled[function, device].result()(self._loop.partitioned(given), *arrays)
+
+        (loop, split, start), first = self._loop_for(device, data, specs, call), specs[0]
+        loop.observer = loop.observer if first.is_observed else None
+        state = self._stacked(paused) if paused else loop.start(split, start)
         steps = range(int(state.step) if paused else 0, first.steps(first.progress))
-        own.observer = self.observer if first.is_observed else None
         if first.frames:
-            result = own.film(state, split, steps.stop, first.steps(1), first.frames)
+            result = loop.film(state, split, steps.stop, first.steps(1), first.frames)
         else:
-            result = own.train(state, own.source(state, split, steps, first.steps(1))[1])
+            result = loop.train(state, loop.source(state, split, steps, first.steps(1))[1])
+        return _with_runs_first(result, self.layout.width)
 
-        def for_each_run(value: Any) -> np.ndarray:
-            return np.broadcast_to(value, self.run_shape + np.shape(value))
 
-        counters = {name: for_each_run(getattr(result.state, name)) for name in ("step", "epoch")}
-        seeds = np.broadcast_to(result.state.seed, self.run_shape)
-        result = result._replace(state=replace(result.state, seed=seeds, **counters))
-        if result.trajectory is None:
-            return result
-        frames = jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), result.trajectory[2:])
-        trajectory = Trajectory(*map(for_each_run, result.trajectory[:2]), *frames)  # type: ignore[arg-type]
-        return result._replace(trajectory=trajectory)
+def _with_runs_first(result: RunResult, width: int) -> RunResult:
+    """What all runs share is repeated for each, so that the result can be taken apart by run."""
+
+    def repeated(value: Any) -> Any:
+        return np.broadcast_to(value, (width, *np.shape(value)))
+
+    state, frames = result.state, result.trajectory
+    seed: Any = np.broadcast_to(state.seed, width)
+    state = replace(state, seed=seed, step=repeated(state.step), epoch=repeated(state.epoch))
+    if frames is not None:
+        weights = frames.params, frames.rule_state, frames.causes
+        weights = jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), weights)
+        frames = Trajectory(repeated(frames.steps), repeated(frames.steps_an_epoch), *weights)
+    return result._replace(state=state, trajectory=frames)
 
 
 def _digest(program: str, arrays: Any) -> str:

@@ -1,4 +1,4 @@
-"""The runner trains many runs. It alone batches them, pauses, checkpoints, and places them."""
+"""The runner trains many runs. It batches them, pauses and checkpoints them, and places them."""
 
 import queue
 import time
@@ -11,7 +11,7 @@ import numpy as np
 
 from ..training.loop import RunResult, concatenated, size_in_bytes
 from . import processes
-from .planning import Call, Planner, parts
+from .planning import Group, Planner, parts
 from .program import RunSpec
 from .threads import pool
 
@@ -33,20 +33,21 @@ class Checkpoints(Protocol[T]):
 class Runner(Generic[T]):
     """`run` gives what `summarise` makes of each spec, its result and its share of the seconds.
 
-    With `scores_only`, a run keeps its held-out scores, and neither losses nor final weights.
-    `progress` is told what is under way, and the work that has just been done.
+    A run that is among the `checkpoints` is not trained again, so asking twice costs nothing.
+    With `outputs_only`, a run keeps its held-out outputs, and neither losses nor final weights.
+    `on_progress` is told what is under way, and the work that has just been done.
     """
 
     def __init__(
         self,
         summarise: Callable[[RunSpec, RunResult, float], T],
-        scores_only: bool = False,
+        outputs_only: bool = False,
         checkpoints: Checkpoints[T] | None = None,
-        progress: Callable[[str, float], None] = lambda doing, work: None,
+        on_progress: Callable[[str, float], None] = lambda doing, work: None,
     ) -> None:
-        self._summarise, self._scores_only = summarise, scores_only
-        self._checkpoints, self._progress = checkpoints, progress
-        self._planner = Planner(scores_only)
+        self._summarise, self._outputs_only = summarise, outputs_only
+        self._checkpoints, self._on_progress = checkpoints, on_progress
+        self._planner = Planner(outputs_only)
         self.compile_seconds = self._planner.compile_seconds
         self._paused: dict[RunId, RunResult] = {}
 
@@ -68,43 +69,43 @@ class Runner(Generic[T]):
         return [results[number] for number in range(len(specs))]
 
     def _train(self, specs: Sequence[RunSpec], wanted: set[int]) -> Iterator[dict[int, T]]:
-        """Each call goes to a device that has a thread free. Processes take turns at the calls."""
+        """Each group goes to a device that has a thread free. Processes take turns at them."""
         paused = {n: run for n in sorted(wanted) if (run := self._paused_before(specs[n]))}
         first_steps = dict.fromkeys(wanted, 0) | {n: int(paused[n].state.step) for n in paused}
         self._paused = {} if specs else self._paused
-        self._progress("compiling", 0)
+        self._on_progress("compiling", 0)
         with jax.set_mesh(None):  # Runs are placed here, and not by a mesh that the user has set.
-            groups, free_devices = self._planner.plan(specs, first_steps)
-        turns = [calls for group in groups for calls in parts(group, jax.process_count())]
+            lists, free_devices = self._planner.plan(specs, first_steps)
+        turns = [groups for alike in lists for groups in parts(alike, jax.process_count())]
         threads, free = min(len(free_devices), len(turns)), queue.SimpleQueue[Any]()
         for device in free_devices:
             free.put(device)
 
-        def train(call: Call) -> tuple[RunResult, np.ndarray]:
-            device, began, first = free.get(), time.perf_counter(), call.specs[0]
-            states = [paused[number].state for number in call.numbers if number in paused]
+        def train(group: Group) -> tuple[RunResult, np.ndarray]:
+            device, began, first = free.get(), time.perf_counter(), group.specs[0]
+            states = [paused[number].state for number in group.numbers if number in paused]
             try:
                 data = self._planner.data_on(device, first)
                 with jax.set_mesh(None):
-                    result = call.program.run(device, data, call.specs, states)
+                    result = group.program.run(device, data, group.specs, states)
             finally:
                 free.put(device)
-            if self._scores_only and first.progress == 1:
+            if self._outputs_only and first.progress == 1:
                 result = result._replace(params=None, state=None)
             return result, np.array((time.perf_counter() - began) / threads)
 
         with pool(max(1, threads)) as submit:
-            futures = deque(submit(train, processes.own(calls)) for calls in turns)
-            for calls in turns:
-                self._progress(f"training {calls[0].specs[0].name}", 0)
+            futures = deque(submit(train, processes.own(groups)) for groups in turns)
+            for groups in turns:
+                self._on_progress(f"training {groups[0].specs[0].name}", 0)
                 outcomes = processes.from_each(futures.popleft().result())
-                for call, (stacked, seconds) in zip(calls, outcomes, strict=False):
-                    share, runs = float(seconds) / len(call.numbers), _unstacked(stacked)
+                for group, (stacked, seconds) in zip(groups, outcomes, strict=False):
+                    share, runs = float(seconds) / len(group.numbers), _unstacked(stacked)
                     yield {
                         number: self._finish(specs[number], paused.pop(number, None), run, share)
-                        for number, run in zip(call.numbers, runs, strict=False)
+                        for number, run in zip(group.numbers, runs, strict=False)
                     }
-                    self._progress(f"training {call.specs[0].name}", call.work)
+                    self._on_progress(f"training {group.specs[0].name}", group.work)
 
     def _paused_before(self, spec: RunSpec) -> RunResult | None:
         """A run that found no room to pause in, or was interrupted, starts again."""

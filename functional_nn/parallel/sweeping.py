@@ -4,7 +4,7 @@ import itertools
 import numbers
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 import jax
@@ -99,9 +99,7 @@ def sweep(
     splits = [whole._replace(seed=checks.seed_of(seed)) for seed in seeds]
 
     def start_at(config: Config) -> Any:
-        if not isinstance(start, State):
-            return start
-        return replace(start, arguments=with_settings(learner, config).arguments)
+        return with_settings(learner, config).marked(start) if isinstance(start, State) else start
 
     configs, examples = configs_of({"learning_rate": rates, **axes}), (training, held_out)
     specs = [RunSpec(learner, c, examples, whole, start_at(c), observe) for c in configs]

@@ -23,7 +23,7 @@ from .state import State
 class Keep:
     """What to keep of each segment. What is not kept is not computed."""
 
-    counts: bool = True
+    counts: bool = True  # The loss, and what the rule counts, such as its mistakes.
     readouts: bool = False
     states: bool = False
 
@@ -35,7 +35,11 @@ class Kept(NamedTuple):
     rows_seen: Any = None
     state: Any = None
     readout: Any = None
-    cause: Any = None  # Where a batch is one row, the last one if the weights moved; else -1.
+    cause: Any = None  # In online training, the last step's row if the weights moved, or else -1.
+
+    @property
+    def sums(self) -> tuple[Info, Any]:
+        return self.counts, self.rows_seen
 
 
 def advance(
@@ -52,10 +56,11 @@ def advance(
         rows, augment = sharding.spread(rows), None
         if learner.augment is not None:
             augment = learner.augment, Stream.AUGMENTATION.key(state.seed, state.step)
-        if size == 1 and not skips:  # Such a batch is never padding, and each operation counts.
+        if size == 1 and not skips:  # A lone row is never padding, so its step needs no mask.
             batch = split.batch(examples, rows, jnp.ones(1, bool), augment)
         else:
             batch = split.batch(examples, jnp.maximum(rows, 0), rows >= 0, augment)
+        # On dense rows, `sparsely` is a plain call.
         state, counts = sparsely(learner.step_unless_empty if skips else learner.step, state, batch)
         if "loss" in counts:
             counts["loss"] *= batch.rows

@@ -80,6 +80,26 @@ class Units(NamedTuple):
     scale: Any
 
 
+def applied(function: Augmentation, key: Array, x: Array) -> Array:
+    try:
+        changed = jnp.asarray(function(key, x))
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        # A setting that is tested in Python is traced again as a constant.
+        if isinstance(error, jax.errors.ConcretizationTypeError):
+            raise
+        raise InputError(
+            f"augment is called as augment(key, x) on one example, and must compute with jax.numpy "
+            f"and return it. This one failed: {error}"
+        ) from error
+    if changed.shape != x.shape:
+        raise InputError(
+            f"augment must keep an example's shape {x.shape}, and gave {changed.shape}."
+        )
+    return changed
+
+
 def augmented(function: Augmentation, key: Array, x: Any, units: Units | None) -> Array:
     """A batch. A row's key depends only on its place, so that padding changes nothing."""
     if not isinstance(x, jax.Array):
@@ -89,14 +109,13 @@ def augmented(function: Augmentation, key: Array, x: Any, units: Units | None) -
         given = stored
         if units is not None:
             given = stored.reshape(units.offset.shape) * units.scale + units.offset
-        changed = jnp.asarray(function(jax.random.fold_in(key, place), given))
-        if changed.shape != given.shape:
-            raise InputError(
-                f"augment must keep an example's shape {given.shape}, and gave {changed.shape}."
-            )
+        changed = applied(function, jax.random.fold_in(key, place), given)
         if units is None:
             return changed
-        # Only the change is converted back, so what it leaves alone loses no digits.
-        return stored + ((changed - given) / units.scale).reshape(stored.shape).astype(stored.dtype)
+        # A value that is left alone keeps the digits that the way there and back would lose.
+        restored = ((changed - units.offset) / units.scale).astype(stored.dtype)
+        return jnp.where(
+            (changed == given).reshape(stored.shape), stored, restored.reshape(stored.shape)
+        )
 
     return jax.vmap(of_example)(jnp.arange(len(x)), x)

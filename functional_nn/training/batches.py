@@ -44,11 +44,14 @@ class Examples(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Subset:
-    """The first `count` of these `rows`. The rest are padding, so that folds share a shape."""
+    """The first `count` of these `rows`. The rest are padding, so that folds share a shape.
+
+    If it `is_padded`, loops test each block of rows, and skip those that are all padding.
+    """
 
     rows: Any
     count: Any
-    is_padded: bool = field(default=False, metadata={"static": True})  # Enough to be worth a skip.
+    is_padded: bool = field(default=False, metadata={"static": True})
 
     @staticmethod
     def of(examples: Examples) -> "Subset":

@@ -19,7 +19,7 @@ from ..precision import float_type, is_narrow
 from ..sparse.matrices import as_csr, is_sparse, place_of
 from ..sparse.rows import SparseRows
 from .batches import Examples, Split
-from .compiling import NEEDS_VALUE, is_traced
+from .compiling import NEEDS_VALUE, is_traced, jitted
 from .key_data import as_key_data
 from .learner import Learner
 from .loop import Loop, draw_params, init_state
@@ -61,7 +61,7 @@ def _training_inputs(name: str, x: Any) -> Any:
     return SparseRows.of(x)
 
 
-def _array(name: str, values: Any) -> Any:
+def as_array(name: str, values: Any) -> Any:
     try:
         return jnp.asarray(values) if is_traced(values) else np.asarray(values)
     except ValueError as error:
@@ -70,7 +70,7 @@ def _array(name: str, values: Any) -> Any:
 
 def as_inputs(x: Any) -> Any:
     """Integers stay so, for embeddings; as int32, since bytes would wrap around in `x - 128`."""
-    x = _array("x", x)
+    x = as_array("x", x)
     is_whole = x.dtype.kind in "iu" and (is_traced(x) or np.array_equal(x, x.astype(np.int32)))
     x = x.astype(np.int32) if is_whole else x
     return x[:, None] if x.ndim == 1 else x
@@ -81,7 +81,7 @@ def examples_of(data: Any, name: str) -> Examples:
     if not isinstance(data, tuple | list) or len(data) not in (2, 3):
         raise InputError(f"The {name} data must be (x, y) or (x, y, weight).")
     x = _training_inputs(f"The {name} x", data[0])
-    y = None if data[1] is None else _array(f"The {name} y", data[1])
+    y = None if data[1] is None else as_array(f"The {name} y", data[1])
     if not x.shape or len(x) == 0 or (y is not None and y.ndim == 0):
         raise InputError(f"The {name} data have no rows.")
     if y is not None:
@@ -161,7 +161,7 @@ def starting_shapes(loop: Loop, split: Split) -> State:
     learner, data = loop.learner, (loop.examples, loop.held_out)
     if loop.held_out and loop.held_out.y is None:
         raise InputError("Validation needs targets. Without them, measure by observe=.")
-    state, scores = loop.shapes(_probe, "learner", *data, split)
+    state, scores = loop.apply(jitted(_probe).eval_shape, "learner", *data, split)
     for examples, one_row in zip(filter(None, data), scores, strict=True):
         require_suited(learner.objective, examples, one_row.shape[1:])
     return state
@@ -174,7 +174,7 @@ def _scores(learner: Learner, state: State, row: Any) -> Any:
 
 def shape_of_scores(loop: Loop, state: State, x: Any) -> tuple[int, ...]:
     """Of one example, if the model can take it."""
-    return loop.shapes(_scores, "learner", state, x[:1]).shape[1:]
+    return loop.apply(jitted(_scores).eval_shape, "learner", state, x[:1]).shape[1:]
 
 
 def require_suited(objective: Objective, examples: Examples, scores: tuple[int, ...]) -> None:

@@ -90,7 +90,11 @@ def partition(tree: T, traces_floats: bool = True) -> Partitioned[T]:
 
 
 def ignore_side_effects(*values: Partitioned[Any]) -> bool:
-    """Whether one was just traced. What that trace changed will then not compile these again."""
+    """Whether one of these was just traced.
+
+    If tracing changed what they reach, as appending to a list does, their new fingerprints are
+    noted as meaning the old ones, so that the next call does not compile again.
+    """
     was_traced = any(value.static.was_traced for value in values)
     for static in (value.static for value in values if was_traced):
         static.was_traced = False

@@ -20,11 +20,11 @@ from ..precision import local_precision
 from ..rules.rule import RuleLike
 from . import checks, sharding
 from .batches import Examples, Split
-from .compiling import compiled, is_traced
+from .compiling import compiled, is_traced, jitted
 from .evaluation import Observer
 from .key_data import as_keys
 from .learner import Learner
-from .loop import Loop, RunResult
+from .loop import Given, Loop, RunResult
 from .optimizers import LearningRate, Optimizer
 from .run import Origin, Run
 from .schedules import Schedule
@@ -120,7 +120,7 @@ def fit(
 
     like = checks.starting_shapes(loop, split)
     start = starting_point(like, learner, given)
-    split = split._replace(seed=start.seed) if isinstance(start, State) else split
+    split = split._replace(seed=checks.seed_of(start.seed)) if isinstance(start, State) else split
     if loop.is_traced or is_traced((training, held_out, split, start)) or _is_inside_jit():
         if stream or steps or patience:
             raise InputError(
@@ -178,7 +178,7 @@ def _train(
     steps: int | None,
     stream: BatchStream | None,
 ) -> RunResult:
-    loop.examples, loop.held_out = sharding.on_devices((loop.examples, loop.held_out))
+    loop.examples, loop.held_out, start = sharding.on_devices((loop.examples, loop.held_out, start))
     if loop.has_traced and not stream:
         _compile_side_by_side(loop, split, start)
     state = loop.start(split, start)
@@ -192,8 +192,13 @@ def _train(
 
 
 def _compile_side_by_side(loop: Loop, split: Split, start: Any) -> None:
+    def lower(function: Any, given: Given, *arrays: Any) -> Any:
+        lowered = loop.apply(jitted(function).lower, given, *arrays)
+        threads.submit(lowered.compile)  # JAX keeps the program for the call that follows.
+        return lowered.out_info
+
     with ThreadPoolExecutor(_COMPILING_THREADS) as threads:
-        loop.compile_ahead(split, start, threads.submit)
+        loop.using(lower).call_each_once(split, start)
 
 
 def _train_traced(

@@ -117,7 +117,7 @@ class Learner:
         return optimizers.default_rate(self.optimizer) if given is None else given
 
     def for_rows(self, rows: int) -> Self:
-        """A schedule must be told the run's length as a plain number, so up to `rows` will do."""
+        """With the length of a run on so many rows, which a schedule needs as a plain number."""
         return self.for_steps(self.epochs * -(-rows // (self.batch_size or rows)))
 
     def for_steps(self, steps: int) -> Self:
@@ -150,7 +150,11 @@ class Learner:
         grows_from_rate = optimizers.parts(optimizer_state, optax.ScaleByRpropState)
         rate = self.rate if grows_from_rate and not callable(self.rate) else None
         rate, zero = None if rate is None else jnp.asarray(rate, float_type()), jnp.int32(0)
-        return State(params, optimizer_state, rule_state, seed, zero, zero, rate, self.arguments)
+        return self.marked(State(params, optimizer_state, rule_state, seed, zero, zero, rate))
+
+    def marked(self, state: State) -> State:
+        """With what a later `step` or `predict` must know of this learner."""
+        return replace(state, arguments=self.arguments, task=self.objective.task)
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -163,7 +167,10 @@ class Learner:
         return tuple(name for name in differs if differs[name])
 
     def step(self, state: State, batch: Batch) -> tuple[State, Info]:
-        """One update, with the rule's counts and the "loss" before it."""
+        """One update, with the rule's counts and the "loss" before it.
+
+        A `schedule` acts only once `ending_at` has made it the learning rate.
+        """
         rule, params = as_rule(self.rule), state.params
         key = Stream.NOISE.key(state.seed, state.step)
         dropout = Stream.DROPOUT.key(state.seed, state.step)

@@ -3,11 +3,12 @@
 A chunk is several segments, so that short epochs do not each pay for a call.
 """
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from operator import itemgetter
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -37,6 +38,7 @@ from .optimizers import require_batches_suit, require_schedule_suits
 from .state import State
 
 Given = Literal["learner", "observer", "model", "order"]
+Caller = Callable[..., Any]  # It takes a function, a `Given` and arrays.
 
 _CHUNK_BYTES = 1 << 24  # For a chunk's row numbers and kept states.
 _SEGMENTS_OF_PADDED = 64  # A fixed number, so that a padded program serves any number of epochs.
@@ -48,7 +50,7 @@ class RunResult(NamedTuple):
     diverged: Any
     params: Params  # To predict with.
     state: Any
-    held_out_scores: Any = None
+    held_out_outputs: Any = None
     trajectory: Trajectory | None = None
 
 
@@ -57,7 +59,7 @@ class Chunk(NamedTuple):
 
     state: State
     readout: Readout
-    held_out_scores: Any
+    held_out_outputs: Any
     ends_epoch: Any
     kept: Kept
     measured: tuple[Info, dict[str, Any]]  # The sums of `evaluate`, and what was observed.
@@ -94,7 +96,7 @@ def _with_type_of(leaf: Any, other: Any) -> Any:
 class Loop:
     """One learner's compiled functions, and the order in which they are called.
 
-    With `scores_only` it keeps the scores of held-out rows, and no losses or counts.
+    With `outputs_only` it keeps the model's outputs for the held-out rows, and no losses or counts.
     """
 
     run_shape: tuple[int, ...] = ()  # The leading axes of a state, where runs are mapped.
@@ -106,24 +108,32 @@ class Loop:
         examples: Examples,
         held_out: Examples | None = None,
         observer: Observer | None = None,
-        scores_only: bool = False,
+        outputs_only: bool = False,
         traces_floats: bool = True,
     ) -> None:
         self.learner, self.examples, self.held_out = learner, examples, held_out
         self.observer, self._traces_floats = observer, traces_floats
-        self.keep = Keep(not scores_only, scores_only or bool(held_out), observer is not None)
-        self._own_rule = learner.rule if predicts_itself(learner.rule) else None
-        objective = Objective(learner.objective.model) if scores_only else learner.objective
+        has_readouts = outputs_only or held_out is not None
+        self.keep = Keep(
+            counts=not outputs_only, readouts=has_readouts, states=observer is not None
+        )
+        self.own_rule = learner.rule if predicts_itself(learner.rule) else None
+        objective = Objective(learner.objective.model) if outputs_only else learner.objective
         # Each function is given only what it needs, so that other learners can use its program.
         self._given: dict[Given, Any] = {
             "learner": replace(learner, epochs=1),
             "observer": (replace(learner, epochs=1), observer),
-            "model": Learner(objective, self._own_rule),
+            "model": Learner(objective, self.own_rule),
             "order": (learner.batch_size, learner.shuffle),
         }
         self._partitions: dict[Given, Partitioned[Any]] = {}
-        self._submit: Callable[..., Any] | None = None
-        self.has_traced = False  # Otherwise JAX has met all this before.
+        self.has_traced = False  # Whether anything was new to JAX, and so is yet to be compiled.
+
+    def using(self, call: Caller) -> Self:
+        """A copy that calls its functions in another way, such as mapped over runs."""
+        other = copy.copy(self)
+        vars(other)["call"] = call
+        return other
 
     def partitioned(self, given: Given) -> Partitioned[Any]:
         if given not in self._partitions:
@@ -137,43 +147,38 @@ class Loop:
         return is_traced(code) or code.static.fingerprint.has_tracer
 
     def call(self, function: Any, given: Given, *arrays: Any) -> Any:
-        """`function` under `jit`. `given` names its first argument."""
-        if self._submit is None:
-            return self._traced(jitted(function), given, arrays)
-        lowered = self._traced(jitted(function).lower, given, arrays)
-        self._submit(lowered.compile)
-        return lowered.out_info
+        return self.apply(jitted(function), given, *arrays)
 
-    def shapes(self, function: Any, given: Given, *arrays: Any) -> Any:
-        return self._traced(jitted(function).eval_shape, given, arrays)
-
-    def _traced(self, call: Callable[..., Any], given: Given, arrays: Any) -> Any:
+    def apply(self, function: Callable[..., Any], given: Given, *arrays: Any) -> Any:
+        """Call, or lower, a jitted `function`. `given` names its first argument."""
         try:
-            result = call(self.partitioned(given), *arrays)
+            result = function(self.partitioned(given), *arrays)
         except NEEDS_VALUE:  # Some code tests a float in Python, so floats become constants.
-            self._traces_floats, self._partitions = False, {}
-            result = call(self.partitioned(given), *arrays)
-        self.has_traced |= ignore_side_effects(*self._partitions.values())
+            self._traces_floats = False
+            self._partitions.clear()
+            result = function(self.partitioned(given), *arrays)
+        self.note_traces()
         return result
 
-    def compile_ahead(self, split: Split, start: Any, submit: Callable[..., Any]) -> None:
-        """Go through a chunk with shapes for arrays, and `submit` each function to be compiled."""
-        self._submit = submit
-        state = self.start(split, start)
-        one_epoch = Segments.up_to(np.ones(1, int), 0, 1, 0)
+    def note_traces(self) -> None:
+        self.has_traced |= ignore_side_effects(*self._partitions.values())
+
+    def call_each_once(self, split: Split, start: Any) -> None:
+        """With a `call` that only lowers and returns shapes, this compiles ahead of training."""
+        state, one_epoch = self.start(split, start), Segments.up_to(np.ones(1, int), 0, 1, 0)
         (segments,) = one_epoch.in_chunks(self.segments_a_chunk(state, split))
-        batches = self.batches(split, segments, np.int32(1))
-        self.train_chunk(state, batches)
-        self._submit = None
+        self.train_chunk(state, self.batches(split, segments, np.int32(1)))
+
+    def draw(self, seed: Any) -> Params:
+        x = self.examples.x
+        return self.call(draw_params, "model", seed, np.zeros(x.shape[1:], x.dtype))
 
     def start(self, split: Split, start: Any = None) -> State:
         """The state to train from. `start` is one, or weights, or None for those of the seed."""
         if isinstance(start, State):
             return replace(start, seed=split.seed)
-        if start is None:
-            x = self.examples.x
-            start = self.call(draw_params, "model", split.seed, np.zeros(x.shape[1:], x.dtype))
-        return self.call(init_state, "learner", start, self.examples, split)
+        params = self.draw(split.seed) if start is None else start
+        return self.call(init_state, "learner", params, self.examples, split)
 
     def segments_a_chunk(self, state: State, split: Split) -> int:
         copies = self.keep.readouts + self.keep.states
@@ -212,7 +217,7 @@ class Loop:
     def source(
         self, state: State, split: Split, steps: range, length: int, pauses: Any = ()
     ) -> tuple[np.ndarray, Iterator[Batches]]:
-        """The batches for these `steps` of a run of this `length`, and where each segment stops.
+        """Where each segment stops, and the batches, for these `steps` of a run of this `length`.
 
         `state` has taken the steps before them. Segments stop at each epoch's end, and at `pauses`.
         """
@@ -240,13 +245,15 @@ class Loop:
                 )
                 if waited == self.patience:
                     break
-        return self.result(best or chunk, history)
+        result = self.result(best or chunk, history)
+        # What overflows after the best epoch does no harm to the weights that are kept.
+        return result._replace(diverged=has_diverged(result.state, {})) if best else result
 
     def film(
         self, state: State, split: Split, steps: int, length: int, most_frames: int
     ) -> RunResult:
         """Take the first `steps` of a run, and keep frames of its weights."""
-        readout = state.params, self._own_rule and state.rule_state
+        readout = state.params, self.own_rule and state.rule_state
         numbers = sum(leaf.size for leaf in jax.tree.leaves(readout)) // math.prod(self.run_shape)
         shown = frame_steps(steps, numbers, most_frames)
         # To know what one row changed, training stops before its step too.
@@ -273,7 +280,7 @@ class Loop:
         def train_epoch(state: State, _: None) -> tuple[State, Any]:
             whole = Segments(state.epoch[None], None, None, np.ones(1, bool))
             chunk = self.train_chunk(state, self.batches(split, whole, final_step))
-            return chunk.state, jax.tree.map(itemgetter(0), (*chunk.kept[:2], *chunk.measured))
+            return chunk.state, jax.tree.map(itemgetter(0), (*chunk.kept.sums, *chunk.measured))
 
         state, measured = jax.lax.scan(train_epoch, state, length=epochs)
         history, params = history_of(*measured), self.learner.readout(state).params
@@ -281,7 +288,7 @@ class Loop:
 
     def result(self, last: Chunk, history: "History") -> RunResult:
         """In NumPy, with random keys as their data."""
-        state, params, scores = on_host((last.state, last.readout.params, last.held_out_scores))
+        state, params, scores = on_host((last.state, last.readout.params, last.held_out_outputs))
         entries = jax.tree.map(lambda a: a.swapaxes(0, len(self.run_shape)), history.entries())
         return RunResult(
             entries, has_diverged(state, entries, self.run_shape), params, state, scores
@@ -297,7 +304,7 @@ class History:
         self._measured: list[Any] = []
 
     def add(self, chunk: Chunk) -> None:
-        sums, measured = on_host((chunk.kept[:2], chunk.measured))
+        sums, measured = on_host((chunk.kept.sums, chunk.measured))
         self._ends.append(chunk.ends_epoch)
         self._sums.append(sums)
         self._measured.append(jax.tree.map(lambda leaf: leaf[chunk.ends_epoch], measured))
@@ -314,7 +321,7 @@ class History:
 
 
 def history_of(counts: Info, rows_seen: Any, sums: Info, seen: dict[str, Any]) -> dict[str, Any]:
-    history = {name: c / rows_seen if name == "loss" else c for name, c in counts.items()}
+    history = {name: c / rows_seen.clip(1) if name == "loss" else c for name, c in counts.items()}
     for entries in (metrics(sums), seen):
         if taken := sorted(entries.keys() & history.keys()):
             raise InputError(f"The history has {taken[0]!r} already. Use another name.")

@@ -125,7 +125,7 @@ class Run:
             raise InputError("These are not the data that the run was trained on. Give the same.")
         split = Split.whole(np.uint32(self.state.seed), examples)
         learner = learner.for_steps(int(steps)) if steps else learner.for_rows(len(examples.x))
-        loop = Loop(learner, jax.device_put(examples), scores_only=True)
+        loop = Loop(learner, jax.device_put(examples), outputs_only=True)
         length = int(steps or learner.epochs * loop.steps_an_epoch(split))
         with local_precision():
             state = loop.start(split, start)

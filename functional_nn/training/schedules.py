@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from ..errors import InputError, require_fraction, unknown
 
-Schedule: TypeAlias = Callable[..., optax.Schedule]  # of the rate and the number of steps
+Schedule: TypeAlias = Callable[..., optax.Schedule]  # It takes the rate and the steps.
 
 
 def cosine(rate: ArrayLike, steps: int, warmup: float = 0.05) -> optax.Schedule:

@@ -33,6 +33,7 @@ class State:
     epoch: Array
     rate: Array | None = None  # The last one, for Rprop, whose step sizes grow from it.
     arguments: tuple[str, ...] = field(default=(), metadata={"static": True})
+    task: Any = field(default=None, metadata={"static": True})  # That of the first targets.
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state atomically. `fit(..., state=path)` goes on from it."""

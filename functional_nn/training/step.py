@@ -121,7 +121,7 @@ def predict(objective: Objective, state: State, x: Any, *, rule: RuleLike | None
     """What `run.predict` gives, from the state of a loop of your own.
 
     Args:
-        objective: as for `step`. Its `task`, or else its loss, says whether answers are classes.
+        objective: as for `step`.
         state: from `start` or `step`.
         x: the rows to answer for.
         rule: as for `step`. It may predict in its own way, or with averaged weights.
@@ -138,6 +138,9 @@ def predict(objective: Objective, state: State, x: Any, *, rule: RuleLike | None
         >>> fnn.predict(neuron, state, [[-2.0], [3.0]], rule=rule).tolist()
         [0, 1]
     """
+    if not isinstance(state, State):
+        raise InputError("Give the state from start or step. A run has its own run.predict(x).")
     require_given(state.arguments, {"rule": rule})
     learner = Learner(objective, rule).checked()
+    learner = replace(learner, objective=replace(objective, task=objective.task or state.task))
     return answers_of(Learner.predict, learner, state, x)

@@ -24,13 +24,18 @@ _CHUNK_BYTES, _MOST_STEPS_A_CHUNK = 1 << 24, 256
 
 
 def is_stream(data: Any) -> bool:
-    """A tuple or list of two or three is `(x, y)` or `(x, y, weight)`, unless each is a batch."""
-    if isinstance(data, str | Mapping) or hasattr(data, "shape") or not isinstance(data, Iterable):
+    """Whether it is batches, and not `(x, y)` or `(x, y, weight)`."""
+    if not isinstance(data, tuple | list):
+        is_other = isinstance(data, str | Mapping) or hasattr(data, "shape")
+        return isinstance(data, Iterable) and not is_other
+    first = next(iter(data), None)
+    if not (
+        isinstance(first, tuple | list) and len(first) in (2, 3) and hasattr(first[0], "shape")
+    ):
         return False
-    if not isinstance(data, tuple | list) or not data:
-        return not isinstance(data, tuple | list)
-    kinds = tuple if len(data) in (2, 3) else tuple | list
-    return all(isinstance(part, kinds) and np.ndim(next(iter(part), 0)) > 0 for part in data[:3])
+    # An x of two or three rows looks like a batch, but its rows have one shape and its own type.
+    are_rows = first[0].shape == getattr(first[1], "shape", None) and type(first) is type(data)
+    return not (len(data) in (2, 3) and are_rows)
 
 
 def _length(batches: Any) -> int | None:
@@ -52,7 +57,8 @@ def _copied(batch: Any) -> Examples:
     if is_sparse(batch[0]):
         raise InputError("A stream's batches are dense. Give fit the whole sparse matrix instead.")
     x, y, weight = (
-        None if part is None else np.asarray(part).copy() for part in (*batch, None)[:3]
+        None if part is None else checks.as_array("A batch", part).copy()
+        for part in (*batch, None)[:3]
     )
     lengths = {len(part) if part.ndim else 0 for part in (x, y, weight) if part is not None}
     if x is None or len(lengths) > 1 or 0 in lengths:

@@ -103,11 +103,14 @@ def read_for(asked: Options, data: Any, test: Any, **reading: Any) -> Dataset:
         return load(data, test=test, **reading)
     # Beside a test set, a split only holds out rows to choose settings on.
     reading["split"] = asked.to_json()["split"] if test is None else ""
-    reading["exact"] = not asked.standardise
+    reading["exact"] = not asked.standardise  # Every number is then read as it is given.
     table = load(data, test=test, **reading)
     # A user's model may take token ids alone, or be built for the table's full width.
-    models = [m.model for m in methods_for(asked, ACCURACY) if not isinstance(m.model, str | None)]
-    if refusing := [model for model in models if not takes(model, table.shape, float)]:
+    methods = methods_for(asked, ACCURACY)
+    models = [m.model for m in methods if not isinstance(m.model, str | None)]
+    refusing = [model for model in models if not takes(model, table.shape, float)]
+    # A user's augmentation finds columns by their places too.
+    if refusing or asked.augment or any(method.augment for method in methods):
         constant = [name for name, reason in table.dropped.items() if reason == "constant"]
         if any(takes(model, table.shape, int) for model in refusing):
             table = load(data, test=test, as_ids=True, **reading)

@@ -76,6 +76,14 @@ def test_a_function_that_cannot_rank_is_refused_before_training(metric, message)
         fnn.compare((X, Y), metric=metric)
 
 
+def test_its_name_takes_no_other_columns_place():
+    def runs(truth, answers):
+        return np.mean(truth == answers)
+
+    (result,) = fnn.compare((X, Y), rules="hebb", metric=runs, **QUICK).results
+    assert (result.own_runs, result.runs) == (pytest.approx(result.accuracy), 9)
+
+
 def test_a_benchmark_takes_one():
     how = {"rules": "hebb,logistic", "metric": metrics.matthews_corrcoef, **QUICK}
     found = fnn.benchmark(["iris", "wine"], **how)

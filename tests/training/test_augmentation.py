@@ -4,6 +4,7 @@ import pytest
 from scipy import sparse
 
 import functional_nn as fnn
+from functional_nn.sklearn import RuleClassifier
 from functional_nn.training.augmentation import as_augmentation
 from tests.training.problems import NEURON, assert_trees_close, blobs
 
@@ -84,14 +85,35 @@ def test_compare_augments_images_in_their_own_shape_and_units():
     assert "augmented for flipped" in found.protocol
 
 
-def test_another_function_of_one_name_is_another_method_in_a_folder(tmp_path):
-    def run(size):
+def test_a_folder_tells_two_functions_of_one_name_apart(tmp_path):
+    def run(size, rules="hinge"):
         how = {"repeats": 1, "folds": 2, "epochs": 2, "learning_rates": [0.1], "out": tmp_path}
-        return fnn.compare("iris", rules="hinge", augment=lambda k, x: noisy(k, x, size), **how)
+        return fnn.compare("iris", rules=rules, augment=lambda k, x: noisy(k, x, size), **how)
 
     assert run(1).results[0].score == run(1).results[0].score
-    with pytest.raises(fnn.InputError, match="another method"):
-        run(2)
+    with pytest.raises(fnn.InputError, match="other data or settings"):
+        run(2, "logistic")
+
+
+def test_compare_leaves_columns_in_their_places_and_gaps_for_the_function_to_fill():
+    x = np.column_stack(
+        [np.ones(200), np.where(np.arange(200) % 2, np.nan, X[np.arange(200) % 23, 0])]
+    )
+
+    def filled(key, x):
+        assert x.shape == (2,)
+        return jax.numpy.nan_to_num(x, nan=9)
+
+    how = {"rules": "logistic", "repeats": 1, "epochs": 20, "learning_rates": [1.0]}
+    model = fnn.compare((x, np.isnan(x[:, 1])), augment=filled, **how).model
+    assert model.predict([[1, 9], [1, 0]]).tolist() == [True, False]
+
+
+def test_an_estimator_takes_images():
+    images, y = np.zeros((40, 2, 2)), np.arange(40) % 2
+    images[:, 0, 0] = y + np.linspace(0, 0.1, 40)
+    fitted = RuleClassifier(augment="flip", learning_rate=1.0).fit(images, y)
+    assert fitted.score(images[:, :, ::-1], y) == 1
 
 
 @pytest.mark.parametrize(
@@ -99,6 +121,8 @@ def test_another_function_of_one_name_is_another_method_in_a_folder(tmp_path):
     [
         (X, "flip", "takes images"),
         (X, "flop", "Did you mean 'flip'"),
+        (X, lambda x: x, r"augment\(key, x\)"),
+        (X, lambda key, x: np.sort(np.asarray(x)), "jax.numpy"),
         (X, 3, "names or a function"),
         (X, lambda key, x: x[1:], "keep an example's shape"),
         (sparse.csr_array(X), noisy, "dense"),

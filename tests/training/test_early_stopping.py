@@ -33,6 +33,17 @@ def test_a_run_that_ends_first_also_keeps_its_best_epoch():
     assert run.state.epoch == run.history["validation_loss"].argmin() + 1 < 60
 
 
+def test_a_blow_up_after_the_best_epoch_is_no_divergence():
+    objective = fnn.Objective(fnn.linear(), fnn.losses.squared_error)
+    how = {
+        "learning_rate": lambda step: 0.01 + 1e30 * (step > 5),
+        "validation": (X, Y),
+        "patience": 4,
+    }
+    run = fnn.fit(objective, DATA, **how)
+    assert (run.diverged, np.isfinite(run.history["loss"][-1])) == (False, False)
+
+
 def test_it_ends_an_endless_stream():
     def endless():
         while True:

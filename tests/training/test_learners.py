@@ -98,7 +98,11 @@ def test_a_run_answers_as_its_targets_were_and_an_objective_never_changes(loss):
         scores = X @ run.params[0]["w"][0] + run.params[0]["b"]
         task, wanted = ("classification", scores >= 0) if y is Y else ("regression", values)
         declared = fnn.Objective(fnn.linear(), loss, task=task)
-        for found in (run.predict(X), declared.predict(run.params, X)):
+        for found in (
+            run.predict(X),
+            declared.predict(run.params, X),
+            fnn.predict(objective, run.state, X),
+        ):
             np.testing.assert_allclose(found, wanted, atol=1e-3)
 
 

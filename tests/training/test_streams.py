@@ -84,6 +84,19 @@ def test_the_next_batches_are_fetched_before_a_chunks_results_are_awaited(monkey
     assert seen[0] >= 20
 
 
+def test_rows_in_tuples_are_arrays_and_batches_in_lists_are_a_stream():
+    four = fnn.Objective(fnn.linear(3), fnn.losses.squared_error)
+    for rows in (X, X[:2]):
+        assert fnn.fit(four, (tuple(rows), tuple(rows)), epochs=1).state.step == 1
+    assert fnn.fit(four, [(X, X), (X, X)], epochs=1).state.step == 2
+    assert fnn.fit(NEURON, [[X, Y], [X, Y]], epochs=1).state.step == 2
+
+
+def test_an_epoch_that_weighs_nothing_is_no_divergence():
+    weighted = [(X, Y, np.full(23, weight)) for weight in (1.0, 0.0)]
+    assert not fnn.fit(NEURON, weighted, steps=2, steps_per_epoch=1).diverged
+
+
 def test_grain(float64):
     grain = pytest.importorskip("grain")
     rows = grain.MapDataset.source(list(zip(X, Y, strict=True)))
@@ -99,6 +112,7 @@ def test_grain(float64):
         ([(X, Y), (X * np.nan, Y)], {}, "NaN"),
         ([(X, Y), (X[:, :2], Y)], {}, r"shape \(2,\)"),
         ([(X, Y), (X, Y[1:])], {}, "one length"),
+        (iter([([[1, 2], [3]], [0, 1])]), {}, "one shape"),
         (iter([{"image": X}]), {}, "not a dict"),
         (iter([]), {}, "no batches"),
         (iter([(X, Y)]), {"epochs": 2}, "no length"),
