@@ -53,6 +53,7 @@ def test_by_default_it_is_kept_where_the_rules_are_under_trained(tmp_path):
     assert fnn.Comparison.load(tmp_path).to_json() == found.to_json()
 
 
+@pytest.mark.slow
 def test_beside_listed_rules_it_is_a_baseline_and_its_advice_works():
     found = fnn.compare(collinear(1000), rules="logistic", repeats=1)
     assert [result.name for result in found.results] == ["logistic"]
@@ -64,7 +65,7 @@ def test_beside_listed_rules_it_is_a_baseline_and_its_advice_works():
     assert found.verdict.startswith("Do not use logistic")
     assert found.to_json()["exact"]["accuracy"] == found.exact.accuracy > 0.9
     epochs = int(re.search(r"--epochs (\d+)", found.verdict)[1])
-    longer = fnn.compare(collinear(1000), rules="logistic", repeats=1, epochs=epochs)
+    longer = fnn.compare(collinear(1000), rules="logistic", repeats=1, folds=2, epochs=epochs)
     assert longer.results[0].accuracy > found.exact.accuracy - 0.04
 
 

@@ -81,7 +81,7 @@ def test_the_printed_weights_give_the_model_s_answers_from_the_raw_table(two, ta
 
 def test_the_confusion_matrix_has_true_classes_as_rows(two, table, names, files_of):
     matrix = rows_of(page(files_of(two)).find(id="confusion"))
-    totals = {label: sum(map(int, cells)) for label, cells in matrix.items()}
+    totals = {label: round(sum(map(float, cells))) for label, cells in matrix.items()}
     assert totals == table[names["target"]].value_counts().to_dict()
 
 

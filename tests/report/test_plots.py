@@ -76,7 +76,7 @@ def test_diagnostics_from_histories(ax):
         ({"angle": np.ones((2, 2, 3, 2))}, {}, "Of a sweep"),
         ({"angle": np.ones((3, 2))}, {"layer": 0}, "layers 1 to 2"),
         ({"angle": np.ones((3, 2))}, {"measure": "angel"}, "Did you mean 'angle'"),
-        ([1, 2], {}, "run.history"),
+        ([1, 2], {}, "or a run"),
     ],
 )
 def test_what_cannot_be_diagnosed_is_refused(source, options, message):
