@@ -22,7 +22,6 @@ from .task import Task
 _ROUGHLY, _CLOSELY = 1e-2, 1e-4  # Of the loss, that a further step may still promise.
 _OVERFITS = 1.1  # Times the least held-out loss so far.
 _WIDE, _MOSTLY_ZERO = 300, 0.05
-_LEAST_CELLS_FOR_THREADS = 1 << 23
 
 
 class _Trial(NamedTuple):
@@ -34,9 +33,8 @@ class _Trial(NamedTuple):
 
 def solved(task: Task, scorer: Scorer, penalties: Sequence[float]) -> list[ScoredRun]:
     """Each fold's trials and test, and last the plane of all known rows."""
-    # On small products, threads that wait for each other cost more than they give.
-    is_small = len(task.known) * task.x.shape[1] < _LEAST_CELLS_FOR_THREADS
-    with threadpool_limits(1 if is_small or task.is_sparse else None, "blas"):
+    # The rules train meanwhile, and BLAS threads that spin as they wait would take their cores.
+    with threadpool_limits(1, "blas"):
         return _solved(task, scorer, penalties)
 
 

@@ -14,7 +14,8 @@ Operator = Callable[[np.ndarray], np.ndarray]
 
 _MOST_STEPS, _MOST_DIRECTIONS = 100, 250
 _FEW_COLUMNS, _MANY_COLUMNS, _ROWS_A_COLUMN = 300, 2000, 20
-_MOST_CURVATURE_ROWS, _MANY_CELLS = 8192, 1 << 22
+_MOST_CURVATURE_ROWS, _CURVATURE_ROWS_A_CLASS = 8192, 3000
+_MANY_ROWS, _MANY_CELLS = 20_000, 1 << 22
 
 
 class PlaneProblem:
@@ -80,7 +81,7 @@ class PlaneProblem:
         return self._weight @ losses + np.sum(penalties * plane**2) / 2, answers
 
     def _curvature(self, answers: np.ndarray, penalties: np.ndarray) -> tuple[Operator, Operator]:
-        """The product with the Hessian, and with a rough inverse of it that all outputs share."""
+        """The product with the Hessian, and with a rough inverse of it."""
 
         def product(direction: np.ndarray) -> np.ndarray:
             moved = self._scores(direction)
@@ -89,14 +90,37 @@ class PlaneProblem:
                 moved -= answers * moved.sum(axis=0)
             return self._pulled_back(moved) + penalties * direction
 
-        by_row = self._weight * (np.mean(answers * (1 - answers), axis=0) if self._classes else 1)
+        bends = self._weight * (answers * (1 - answers) if self._classes else np.ones_like(answers))
         if self._squares is not None:
-            diagonal = self._squares @ by_row + penalties
+            diagonal = self._squares @ bends.mean(axis=0) + penalties
             return product, lambda residual: residual / diagonal
-        every = 1 + len(by_row) // _MOST_CURVATURE_ROWS
-        rows = self._x[::every] * np.sqrt(every * by_row[::every, None])
-        inverse = np.linalg.inv(rows.T @ rows + np.diag(penalties))
-        return product, lambda residual: residual @ inverse
+        outputs, rows = bends.shape
+        if outputs == 1 or rows <= max(_MANY_ROWS, outputs * len(penalties)):
+            shared = self._inverse(bends.mean(axis=0), penalties, _MOST_CURVATURE_ROWS)
+            return product, lambda residual: residual @ shared
+        # Each class is in doubt on other rows. With many rows, an inverse for each pays.
+        each = np.stack([self._inverse(bend, penalties, _CURVATURE_ROWS_A_CLASS) for bend in bends])
+
+        def inverse(residual: np.ndarray) -> np.ndarray:
+            # A step that all classes share changes no probability, so none is taken.
+            guess = (each @ (residual - residual.mean(axis=0))[:, :, None])[:, :, 0]
+            return guess - guess.mean(axis=0)
+
+        return product, inverse
+
+    def _inverse(self, bend: np.ndarray, penalties: np.ndarray, most: int) -> np.ndarray:
+        """Of one output's Hessian, from at `most` so many rows, drawn in proportion to `bend`."""
+        x = self._x
+        if len(x) > most:
+            reached = np.cumsum(bend)
+            drawn = np.searchsorted(reached, (np.arange(most) + 0.5) / most * reached[-1])
+            rows, times = np.unique(drawn, return_counts=True)
+            x, bend = x[rows], times * reached[-1] / most
+        x = x * np.sqrt(bend[:, None], dtype=x.dtype)
+        products = x.T @ x
+        # Without a floor, rounding decides the inverse along columns that are equal.
+        floor = np.finfo(x.dtype).eps * products.diagonal()
+        return np.linalg.inv(products + np.diag(penalties + floor))
 
 
 def _with_ones(x: Matrix) -> Matrix:

@@ -33,6 +33,17 @@ def test_the_plane_is_scikit_learns(classes, form, penalty):
     assert_allclose(plane[:, :-1], np.atleast_2d(peer.coef_), atol=2e-3)
 
 
+@pytest.mark.parametrize("classes", [2, 5])
+def test_the_plane_of_many_rows_is_scikit_learns_though_columns_repeat(classes):
+    random = np.random.default_rng(1)
+    x = random.normal(size=(25_000, 8))
+    y = (3 * x[:, :classes] + random.gumbel(size=(len(x), classes))).argmax(1)
+    x = np.c_[x, x[:, :2]]
+    peer = LogisticRegression(C=1.0, solver="newton-cg", tol=1e-10).fit(x, y)
+    plane = PlaneProblem(x, y, classes, np.ones(len(x))).solve(1.0, tolerance=1e-12)
+    assert_allclose(plane, np.c_[peer.coef_, peer.intercept_], atol=2e-3)
+
+
 def collinear(rows, seed=0):
     """The class lies in small differences between ten nearly equal columns."""
     random = np.random.default_rng(seed)
