@@ -210,8 +210,8 @@ def main() -> None:
     gaps, found = 100.0 * np.transpose(
         [erratic_gap(seed) for seed in seeds[: 1 + (len(seeds) - 1) // 4]]
     )
-    findings.append(Finding("erratic, among six: gap", gaps.tolist(), 10))
-    findings.append(Finding("erratic, among six: found", found.tolist(), low=80))
+    findings.append(Finding("erratic, among the defaults: gap", gaps.tolist(), 10))
+    findings.append(Finding("erratic, among the defaults: found", found.tolist(), low=80))
     report(arguments, findings, dot_plot(findings, "Share of tables (%), or points", "nominal"))
 
 
