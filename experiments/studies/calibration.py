@@ -1,4 +1,4 @@
-"""How often `compare` is wrong, on simulated tables, with its defaults and its tuning.
+"""How often `compare` is wrong, on simulated tables, with its tuning.
 
 Two equally good methods each see their own half of the columns. A winner between them is false,
 and the best one's interval should hold what its kept model scores on fresh rows. So should
@@ -7,7 +7,6 @@ perceptron, which is erratic, runs about ten points behind logistic regression o
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -116,8 +115,8 @@ def regression(kind: str, seed: int, **options: Any) -> tuple[bool, bool]:
     return bool(low <= truths[0] <= high), bool(least <= truths[1] <= most)
 
 
-def default_rules(draw: Draw, rows: int, fresh_rows: int, seed: int, **options: Any) -> bool:
-    """Whether the interval of the best of the default methods holds its accuracy on fresh rows."""
+def best_method(draw: Draw, rows: int, fresh_rows: int, seed: int, **options: Any) -> bool:
+    """Whether the interval of the best method holds its accuracy on fresh rows."""
     table = draw(np.random.default_rng(seed), rows + fresh_rows)
     found, fresh = fnn.compare(table[:rows], seed=seed, **options), table[rows:]
     low, high = found.results[0].interval
@@ -194,18 +193,15 @@ def main() -> None:
     for kind in TABLES:
         findings += _rates(kind, [equal_methods(kind, seed) for seed in seeds])
     findings += _rates("test set", [equal_on_one_test_set("logistic", seed) for seed in seeds])
-    winners, covered = _rates(
-        "test set, erratic", [equal_on_one_test_set("perceptron", s) for s in seeds]
-    )
-    # An interval is of the mean over seeds, and one run of an erratic method strays from that.
-    findings += [winners, replace(covered, expected=None, low=None, high=None)]
-    for name, how in {
-        "independent, default rules": (independent, 300, FRESH_ROWS),
-        "dated classes": (dated_classes, 1200, 200),
-    }.items():
-        findings.append(_coverage(f"{name}: interval", [default_rules(*how, s) for s in seeds]))
+    erratic = [equal_on_one_test_set("perceptron", seed) for seed in seeds]
+    findings += _rates("test set, erratic", erratic)
+    covered = [best_method(independent, 300, FRESH_ROWS, seed) for seed in seeds]
+    findings.append(_coverage("independent, default rules: interval", covered))
+    # The rest test the intervals alone, so they use the method that is quickest to fit.
+    covered = [best_method(dated_classes, 1200, 200, seed, rules="exact") for seed in seeds]
+    findings.append(_coverage("dated classes: interval", covered))
     for kind in AMOUNTS:
-        rmse, r2 = np.transpose([regression(kind, seed) for seed in seeds])
+        rmse, r2 = np.transpose([regression(kind, seed, rules="exact") for seed in seeds])
         findings += [_coverage(f"{kind}: RMSE's", rmse), _coverage(f"{kind}: R²'s", r2)]
     gaps, found = 100.0 * np.transpose(
         [erratic_gap(seed) for seed in seeds[: 1 + (len(seeds) - 1) // 4]]

@@ -245,12 +245,19 @@ def train_final(runner: Runner[ScoredRun], tests: ScoredRuns) -> ScoredRuns:
 def _final_specs(candidate: Candidate, tests: Sequence[ScoredRun]) -> list[RunSpec]:
     sound, usual = [run for run in tests if not run.diverged], typical(choices_of(tests))
     if candidate.task.tests_whole_runs:
-        first = next((run for run in sound if run.setting == usual), (sound or tests)[0])
-        attempts = [(first.setting, first.seed)]
+        kept = _representative(sound, usual, candidate.task.metric.key) if sound else tests[0]
+        attempts = [(kept.setting, kept.seed)]
     else:
         slowest = min(choices_of(tests), key=lambda setting: setting[RATE])
         attempts = [(usual, 0), (usual, 1), (slowest, 2)][: None if sound else 1]
     return [candidate.spec("final", 0, seed, s) for s, seed in attempts]
+
+
+def _representative(runs: Sequence[ScoredRun], usual: Config, metric: str) -> ScoredRun:
+    """The first whose score is about the mean of all, since that mean is what is reported."""
+    scores = np.array([run.scores[metric] or 0 for run in runs])
+    strays = np.maximum(abs(scores - scores.mean()), np.median([run.row_error for run in runs]))
+    return runs[np.lexsort(([run.setting != usual for run in runs], strays))[0]]
 
 
 def expected_work(candidate: Candidate) -> float:

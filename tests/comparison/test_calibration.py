@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import functional_nn as fnn
 from experiments.studies import calibration
 
 pytestmark = pytest.mark.slow
@@ -21,6 +22,15 @@ def test_the_same_on_one_test_set():
     judged = [calibration.equal_on_one_test_set("logistic", seed) for seed in range(12)]
     assert np.sum(judged, axis=0)[0] <= 2
     assert np.sum(judged, axis=0)[1] >= 10
+
+
+def test_the_kept_run_of_an_erratic_method_scores_about_what_is_reported():
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        rows, test = (calibration.independent(random, 500).iloc[:, 5:] for _ in range(2))
+        found = fnn.compare(rows, test=test, rules="perceptron", repeats=9, seed=seed)
+        kept = np.mean(found.model.predict(test) == test["y"])
+        assert kept == pytest.approx(found.results[0].accuracy, abs=2 * np.sqrt(0.25 / 500))
 
 
 @pytest.mark.parametrize("kind", calibration.AMOUNTS)
