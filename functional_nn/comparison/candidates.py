@@ -25,7 +25,7 @@ from ..training.batches import Examples, Split
 from ..training.compiling import shapes
 from ..training.frames import MOST_FRAMES
 from ..training.learner import Learner, draw
-from ..training.loop import Loop
+from ..training.loop import Loop, tree_size
 from ..training.schedules import as_schedule
 from ..training.state import State
 from .architectures import UNSUITED, architecture, build, is_network
@@ -251,7 +251,7 @@ def _input_spec(method: Method, model: Model, task: Task) -> tuple[InputSpec, in
             faults.append(f"it cannot take examples of shape {inputs.shape} ({error})")
             continue
         if scores.ndim == 2 and least <= scores.shape[1] <= (math.inf if task.classes else 1):
-            return inputs, sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(params))
+            return inputs, tree_size(params)
         faults.append(f"it gives scores of shape {scores.shape[1:]}, and these need ({least},)")
     raise InputError(
         f"The model of {method.name} does not suit the data: {faults[0]}. `data.load` shows which "

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -11,7 +12,7 @@ import jax
 from ..sparse.rows import SparseRows
 from ..training.compiling import NEEDS_VALUE
 from ..training.learner import Learner
-from ..training.loop import size_in_bytes, weight_shapes
+from ..training.loop import size_in_bytes, tree_size, weight_shapes
 from ..training.overrides import with_settings
 from . import devices, processes, sharing
 from .program import Digests, Layout, Program, RunSpec
@@ -50,9 +51,12 @@ class _Family:
     widest: float = math.inf  # A wider program has been found not to fit in memory.
     names: set[str] = field(default_factory=set)
 
+    @cached_property
+    def size(self) -> int:
+        return tree_size(self.weights)
+
     def work(self, spec: RunSpec) -> float:
-        weights = sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(self.weights))
-        return weights * int(spec.split.training.count) * self.like.learner.epochs
+        return self.size * int(spec.split.training.count) * self.like.learner.epochs
 
 
 class Planner:

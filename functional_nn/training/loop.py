@@ -254,7 +254,7 @@ class Loop:
     ) -> RunResult:
         """Take the first `steps` of a run, and keep frames of its weights."""
         readout = state.params, self.own_rule and state.rule_state
-        numbers = sum(leaf.size for leaf in jax.tree.leaves(readout)) // math.prod(self.run_shape)
+        numbers = tree_size(readout) // math.prod(self.run_shape)
         shown = frame_steps(steps, numbers, most_frames)
         # To know what one row changed, training stops before its step too.
         is_online = split.batch_shape(self.learner.batch_size)[1] == 1
@@ -342,6 +342,10 @@ def on_host(tree: Any) -> Any:
 
 def concatenated(trees: list[Any], join: Callable[..., Any] = np.concatenate) -> Any:
     return jax.tree.map(lambda *leaves: join(leaves), *trees)
+
+
+def tree_size(tree: Any) -> int:
+    return sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(tree))
 
 
 def size_in_bytes(tree: Any) -> int:
