@@ -10,12 +10,14 @@ from .comparison.many_tasks import Benchmark as Benchmark
 from .comparison.method import Method as Method
 from .comparison.ranking import rank as rank
 from .errors import InputError as InputError
+from .model_summary import summary as summary
 from .models import Sequential as Sequential
 from .models import linear as linear
 from .models import mlp as mlp
 from .objective import Batch as Batch
 from .objective import Objective as Objective
 from .parallel.sweeping import sweep as sweep
+from .rule_contract import check_rule as check_rule
 from .trained.opening import load as load
 from .training.fitting import fit as fit
 from .training.schedules import cosine as cosine

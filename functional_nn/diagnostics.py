@@ -1,6 +1,6 @@
 """How a rule's update relates to the true gradient. Pass these as `observe=`.
 
-Each gives one value per array of weights (biases are left out), in the order of the parameters.
+Each gives one value for each matrix, kernel or embedding, in the order of `run.weight_paths`.
 """
 
 from functools import partial
@@ -11,17 +11,20 @@ from jax import Array
 
 from .errors import require_count
 from .models import Params
-from .models.model import trainable
 from .objective import Objective
-from .rules.layerwise import matrices
+from .rules.structure import leaf_named, measured_paths, weights_named
+from .tracing.graph import paths_in
 from .training.evaluation import Snapshot
 
 __all__ = ["alignment", "everything", "feedback_angle", "signal_to_noise"]
 
 
-def _weights(params: Params) -> list[Array]:
-    leaves = jax.tree.leaves(trainable(params))
-    return [leaf.ravel() for leaf in leaves if leaf.ndim > 1] or [leaf.ravel() for leaf in leaves]
+def _paths(now: Snapshot) -> list[str]:
+    return measured_paths(now.objective, now.state.params, now.batch.x)
+
+
+def _weights(tree: Params, paths: list[str]) -> list[Array]:
+    return [weights_named(tree, path).ravel() for path in paths]
 
 
 def _in_training(now: Snapshot) -> Objective:
@@ -29,7 +32,7 @@ def _in_training(now: Snapshot) -> Objective:
     return now.objective.in_training(jax.random.fold_in(now.key, 2**31 - 1), now.batch.weight)
 
 
-def _gradient(now: Snapshot) -> list[Array]:
+def _gradient(now: Snapshot, paths: list[str]) -> list[Array]:
     """Of the loss of the rule's own prediction, which need not be the model's forward pass."""
     objective, batch = _in_training(now), now.batch
 
@@ -37,12 +40,12 @@ def _gradient(now: Snapshot) -> list[Array]:
         scores = now.rule.predict_scores(objective, params, now.state.rule_state, batch.x)
         return batch.mean(objective.losses(scores, batch.y))
 
-    return _weights(jax.grad(loss)(now.state.params))
+    return _weights(jax.grad(loss)(now.state.params), paths)
 
 
-def _update(now: Snapshot, key: Array) -> list[Array]:
+def _update(now: Snapshot, paths: list[str], key: Array) -> list[Array]:
     params, rule_state = now.state.params, now.state.rule_state
-    return _weights(now.rule.grad(key, _in_training(now), params, rule_state, now.batch)[0])
+    return _weights(now.rule.grad(key, _in_training(now), params, rule_state, now.batch)[0], paths)
 
 
 def _angle(a: Array, b: Array) -> Array:
@@ -51,10 +54,11 @@ def _angle(a: Array, b: Array) -> Array:
     return jnp.degrees(2 * jnp.arctan2(jnp.linalg.norm(a - b), jnp.linalg.norm(a + b)))
 
 
-def _is_random(now: Snapshot) -> bool:
+def _is_random(now: Snapshot, paths: list[str]) -> bool:
     """Whether the update depends on the key: `vmap` refuses to leave such a result unmapped."""
     try:
-        jax.eval_shape(jax.vmap(partial(_update, now), out_axes=None), jax.random.split(now.key))
+        update = partial(_update, now, paths)
+        jax.eval_shape(jax.vmap(update, out_axes=None), jax.random.split(now.key))
     except ValueError:
         return True
     return False
@@ -76,7 +80,8 @@ def alignment(now: Snapshot) -> dict[str, Array]:
         >>> history["angle"][-1].round().tolist()
         [0.0, 0.0]
     """
-    pairs = list(zip(_update(now, now.key), _gradient(now), strict=True))
+    paths = _paths(now)
+    pairs = list(zip(_update(now, paths, now.key), _gradient(now, paths), strict=True))
     return {
         "angle": jnp.stack([_angle(*pair) for pair in pairs]),
         "norm_ratio": jnp.stack([jnp.linalg.norm(u) / jnp.linalg.norm(g) for u, g in pairs]),
@@ -102,13 +107,13 @@ def signal_to_noise(now: Snapshot, draws: int = 256) -> dict[str, Array]:
         [inf, inf]
     """
     require_count("draws", draws, least=2)
-    if not _is_random(now):
-        return {"signal_to_noise": jnp.full(len(_weights(now.state.params)), jnp.inf)}
-    directions = [g / jnp.linalg.norm(g) for g in _gradient(now)]
+    if not _is_random(now, paths := _paths(now)):
+        return {"signal_to_noise": jnp.full(len(paths), jnp.inf)}
+    directions = [g / jnp.linalg.norm(g) for g in _gradient(now, paths)]
 
     def add(means: list[Array], seen: Array) -> tuple[list[Array], Array]:
         # Welford's running variance, so that memory does not grow with the draws.
-        drawn = _update(now, jax.random.fold_in(now.key, seen))
+        drawn = _update(now, paths, jax.random.fold_in(now.key, seen))
         gaps = jax.tree.map(jnp.subtract, drawn, means)
         along = jnp.stack(jax.tree.map(jnp.dot, drawn, directions))
         scatter = jnp.stack([gap @ gap * seen / (seen + 1) for gap in gaps])
@@ -141,11 +146,11 @@ def feedback_angle(now: Snapshot) -> dict[str, Array]:
     """
     params = now.state.params
     feedback = now.rule.feedback(now.key, params, now.state.rule_state)
-    if not feedback:
-        return {"feedback_angle": jnp.full(len(_weights(params)), jnp.nan)}
-    forward = matrices(params)
-    angles = {index: _angle(forward[index], b) for index, b in feedback.items()}
-    return {"feedback_angle": jnp.array([angles.get(index, jnp.nan) for index in forward])}
+    angles = {
+        paths_in(params)[leaf_named(params, name)]: _angle(weights_named(params, name), b)
+        for name, b in feedback.items()
+    }
+    return {"feedback_angle": jnp.array([angles.get(path, jnp.nan) for path in _paths(now)])}
 
 
 def everything(now: Snapshot) -> dict[str, Array]:

@@ -10,7 +10,8 @@ import functional_nn as fnn
 from functional_nn import diagnostics, rules
 from functional_nn.rules.rule import as_rule
 from functional_nn.training.evaluation import Snapshot
-from tests.rules.support import flat, gradient, problem, quick_compiles, random_like, update  # noqa: F401
+from tests.rules import zoo
+from tests.rules.support import blobs, flat, gradient, problem, quick_compiles, random_like, update  # noqa: F401
 
 NETWORK = fnn.mlp(6, 5, 3)
 
@@ -143,3 +144,13 @@ def test_a_run_can_be_drawn_as_it_is():
     for source in (run, {"aligned": run}):
         ax = fnn.plots.layer_diagnostics(source, figure=fnn.plots.style.figure())
         np.testing.assert_allclose(ax.lines[0].get_ydata(), run.history["angle"][:, 0])
+
+
+def test_the_columns_are_known_by_their_paths_and_leave_out_biases_of_several_axes():
+    model, shape = zoo.MODELS["equinox"]
+    how = {"rule": rules.FeedbackAlignment(), "observe": diagnostics.everything, "epochs": 2}
+    run = fnn.fit(fnn.Objective(model), blobs(shape=shape)[:2], **how)
+    assert run.weight_paths == [f"params/layers/{place}/weight" for place in (0, 2, 5)]
+    assert np.isnan(run.history["feedback_angle"][0]).tolist() == [True, False, False]
+    panels = fnn.plots.layer_diagnostics(run, figure=fnn.plots.style.figure()).figure.axes
+    assert "layers/2/weight" in panels[1].get_title(loc="left")

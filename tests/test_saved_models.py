@@ -1,6 +1,7 @@
 """Any model answers as its run did, before and after a trip through its file."""
 
 import json
+from pathlib import Path
 
 import equinox as eqx
 import jax
@@ -19,6 +20,7 @@ from functional_nn.trained.classifier import Classifier
 from functional_nn.trained.model_file import FORMAT
 from functional_nn.trained.network import Network
 from functional_nn.trained.regressor import Regressor
+from tests.models import masked
 
 pytestmark = pytest.mark.slow
 
@@ -198,3 +200,10 @@ def test_a_changed_byte_is_noticed(path, damage):
     path.write_bytes(damage(regressor()[0].to_bytes()))
     with pytest.raises(fnn.InputError, match="checksum"):
         fnn.load(path)
+
+
+def test_a_version_2_file_of_an_equinox_module_keeps_the_mask_that_it_trained_with():
+    fixtures = Path(__file__).parent / "fixtures"
+    opened = fnn.load(fixtures / "model-v2-masked.safetensors", model=masked.MASKED)
+    wanted = np.load(fixtures / "scores-of-v2-states.npz")["model"]
+    np.testing.assert_allclose(opened.scores(masked.X), wanted, atol=1e-5)

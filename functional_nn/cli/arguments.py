@@ -18,7 +18,7 @@ Data = Annotated[
     str,
     Argument(
         help="A file, a folder of IDX files, - for standard input, or one of breast-cancer, iris, "
-        "wine, digits and mnist1d."
+        "wine, digits, mnist1d and yin-yang."
     ),
 ]
 Out = Annotated[

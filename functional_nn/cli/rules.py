@@ -12,8 +12,8 @@ def rules() -> None:
         ("Solved, as the baseline for all the rest", [catalogue.EXACT]),
         ("For one layer", catalogue.FOR_ONE_LAYER),
         ("For one layer, or with --hidden", catalogue.FOR_EITHER),
-        ("With --hidden", catalogue.FOR_NETWORKS),
-        ("With --model rnn, beside backprop and frozen", catalogue.FOR_SEQUENCES),
+        ("With --hidden or --model", catalogue.FOR_NETWORKS),
+        ("With --model rnn or snn", catalogue.FOR_SEQUENCES),
     ):
         terminal.show(heading)
         for method in methods:

@@ -18,6 +18,7 @@ from ..parallel import sharing
 from ..parallel.program import Config, RunSpec
 from ..precision import float_type
 from ..rules.rule import as_rule
+from ..rules.structure import measured_paths
 from ..sparse.matrices import is_sparse
 from ..trained.network import outputs_for
 from ..training import checks
@@ -25,7 +26,8 @@ from ..training.batches import Examples, Split
 from ..training.compiling import shapes
 from ..training.frames import MOST_FRAMES
 from ..training.learner import Learner, draw
-from ..training.loop import Loop, tree_size
+from ..training.loop import Loop, tree_size, weight_shapes
+from ..training.overrides import with_settings
 from ..training.schedules import as_schedule
 from ..training.state import State
 from .architectures import UNSUITED, architecture, build, is_network
@@ -84,6 +86,22 @@ class Candidate:
         return is_network(self.method.model, self.options.hidden)
 
     @property
+    def is_diagnosed(self) -> bool:
+        return self.is_network and self.options.diagnostics
+
+    def weight_paths(self, config: Config) -> list[str]:
+        """Of the columns of its diagnostics."""
+        if not self.is_diagnosed:
+            return []
+        learner, inputs = self.learner_at(config), self.inputs
+        params = weight_shapes(learner, inputs.shape, inputs.dtype)
+        x = jax.ShapeDtypeStruct((1, *inputs.shape), inputs.dtype)
+        return measured_paths(learner.objective, params, x)
+
+    def learner_at(self, config: Config) -> Learner:
+        return with_settings(self.learner, self.space.with_objects(config)).checked()
+
+    @property
     def work(self) -> int:
         """Of one run, in weights times rows trained on."""
         return self.weights * len(self.task.folds[0].training) * self.learner.epochs
@@ -125,8 +143,7 @@ class Candidate:
         task, inputs, is_whole = self.task, self.inputs, self.task.tests_whole_runs
         is_final = stage == "final" or (is_whole and (stage, seed) == ("test", 0))
         stage = "test" if is_final and is_whole else stage
-        is_diagnosed = self.is_network and self.options.diagnostics
-        is_observed = is_final and is_diagnosed
+        is_observed = is_final and self.is_diagnosed
         key = RunKey(stage, fold, seed, dict(config), self.learner.epochs, is_final, is_observed)
         if stage == "final":
             split = task.whole_split(inputs, seed)
@@ -137,7 +154,7 @@ class Candidate:
             config=self.space.with_objects(config),
             data=(task.examples(inputs),) * 2,
             split=split,
-            observer=diagnostics.everything if is_diagnosed else None,
+            observer=diagnostics.everything if self.is_diagnosed else None,
             is_observed=is_observed,
             frames=self.frames * is_final,
             name=self.method.name,
@@ -221,12 +238,7 @@ def _input_specs(method: Method, task: Task) -> Iterator[InputSpec]:
     if method.model is None:
         yield InputSpec(flat)
     elif isinstance(method.model, str):
-        if len(with_channel) != 3:
-            raise InputError(
-                f"The model {method.model} takes images, and these examples have the shape "
-                f"{task.shape}. Give it digits, an IDX folder, or arrays (rows, height, width)."
-            )
-        yield InputSpec(architecture(method.model).shape(with_channel))
+        yield InputSpec(architecture(method.model).input_shape(with_channel))
     else:
         possible = dict.fromkeys([task.shape, with_channel, flat])
         yield from map(InputSpec, possible)

@@ -112,15 +112,19 @@ FOR_SEQUENCES = (
             "W -= rate * (B e) * a leaky trace of f'(a) h^T"),
     _method("rflo-symmetric", rules.RFLO(symmetric=True),
             "as rflo, with the readout's W^T for B"),
+    _method("e-prop", rules.EProp(),
+            "W -= rate * (B e) * each synapse's eligibility trace"),
+    _method("e-prop-symmetric", rules.EProp(symmetric=True),
+            "as e-prop, with the readout's W^T for B"),
 )
 # fmt: on
 RULES = {m.name: m for m in (*FOR_ONE_LAYER, *FOR_EITHER, *FOR_NETWORKS, *FOR_SEQUENCES)}
 
-_WITH_ANY_LAYERS = ("backprop", "weight-perturbation", "forward-gradient", "frozen")
 SUITED: dict[Kind, tuple[Method, ...]] = {
     "one layer": (*FOR_ONE_LAYER, *FOR_EITHER),
     "network": (*FOR_EITHER, *FOR_NETWORKS),
-    "recurrent": (*(RULES[name] for name in _WITH_ANY_LAYERS), *FOR_SEQUENCES),
+    "recurrent": (*FOR_EITHER, *FOR_NETWORKS, *FOR_SEQUENCES),
+    "own": (*FOR_EITHER, *FOR_NETWORKS, *FOR_SEQUENCES),
 }
 
 
@@ -129,10 +133,8 @@ def require_suited(method: Method, kind: Kind) -> None:
     if method in SUITED[kind]:
         return
     if method in FOR_SEQUENCES:
-        cause = "learns through time, so add --model rnn (model= in Python)"
-    elif kind == "recurrent":
-        cause = "cannot train a recurrent model, so leave out --model (model= in Python)"
-    elif kind == "network":
+        cause = "learns through time, so add --model rnn or snn (model= in Python)"
+    elif kind != "one layer":
         cause = "trains one layer, so leave out --hidden and --model (hidden=, model= in Python)"
     else:
         cause = "needs hidden layers, so add --hidden (hidden= in Python)"

@@ -204,6 +204,9 @@ class Experiment:
             name: self._entry(method, records[name], seconds.get(name, 0.0), factor)
             for name, method in self._methods.items()
         }
+        for name, candidate in candidates.items():
+            paths = candidate.weight_paths(records[name][-1].setting)
+            entries[name] = replace(entries[name], weight_paths=paths)
         if unlisted := [entry for entry in earlier if entry.name not in entries]:
             entries = {entry.name: entry for entry in earlier} | entries  # A tie keeps its order.
         has_baseline = _BASELINE.name in self._penalties and _BASELINE.name not in entries

@@ -14,7 +14,6 @@ from ..trained.regressor import Regressor
 from ..training.frames import Trajectory
 from ..training.key_data import as_keys
 from ..training.loop import RunResult, weight_shapes
-from ..training.overrides import with_settings
 from .candidates import Candidate
 from .listing import has_probabilities
 from .method import Method
@@ -50,9 +49,7 @@ def without_weights(run: ScoredRun) -> ScoredRun:
 def network_of(final: ScoredRun, candidate: Candidate) -> tuple[Network, Trajectory]:
     """The model to keep is the last frame of the final run, so a checkpoint holds it too."""
     frames = {name.removeprefix(_FRAMES): array for name, array in final.arrays.items()}
-    learner = with_settings(
-        candidate.learner, candidate.space.with_objects(final.setting)
-    ).checked()
+    learner = candidate.learner_at(final.setting)
     inputs, task, rule_state = candidate.inputs, candidate.task, None
     if predicts_itself(learner.rule):
         rule_state = without_optimizer(candidate.state_shapes(learner).rule_state)

@@ -54,7 +54,8 @@ class Options:
         "Also functions of the rate such as `optax.nadam`, in a list or a dict.",
         role="lists methods")
     model: Any = _option(
-        None, "For images: cnn, or rnn to read them row by row.", "NAME", str,
+        None, "For images: cnn, or rnn to read them row by row. For those or tables: transformer, "
+        "or snn, which spikes.", "NAME", str,
         "Also any model that `fit` takes, or a function from the number of outputs to one.",
         role="lists methods")
     tune: Any = _option(

@@ -74,6 +74,7 @@ class Result:
     confusion: np.ndarray | None  # (true, predicted), averaged over the seeds and repeats
     predictions: np.ndarray | None  # Of a regression: a sample of (true, predicted).
     diagnostics: dict[str, np.ndarray]  # Each has the axes (epoch, layer).
+    weight_paths: list[str]  # Of those layers.
     r2_without_wild: float | None  # Where a few targets lie far from the others.
     budget: int | None  # The settings that it was allowed.
     versions: dict[str, str]  # Of the packages that it ran under.
@@ -285,6 +286,7 @@ def summarise(entry: MethodRuns, basis: Basis) -> Result:
             else None
         ),
         diagnostics={name: finals[name] for name in DIAGNOSTICS if name in finals},
+        weight_paths=list(entry.weight_paths),
         r2_without_wild=float(1 - np.divide(*np.sum(tame, axis=0))) if tame else None,
         budget=entry.budget or None,
         versions=entry.versions,

@@ -57,6 +57,7 @@ class MethodRuns:
     budget: int  # The settings that it was allowed; 0 for exact, which has its own.
     versions: dict[str, str]  # Of the packages that it ran under.
     epochs_factor: int = 1  # By which its default epochs were extended.
+    weight_paths: Sequence[str] = ()  # Of the columns of its diagnostics.
 
     def at(self, stage: Stage) -> list[ScoredRun]:
         return [record for record in self.records if record.stage == stage]

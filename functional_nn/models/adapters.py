@@ -3,13 +3,14 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from .model import Model, Params, Statistics
@@ -22,6 +23,15 @@ _MODE_FLAGS = {
     "deterministic": False,
     "use_running_average": False,
 }
+
+
+_BUILT_FROM = "built_from"  # The key that drew an Equinox module's arrays that are no floats.
+
+
+def keys_of_older_files(wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """By path, what files of version 2 lack: their Equinox modules were all built from key 0."""
+    names = (name for name in wanted if name.endswith(f"['{_BUILT_FROM}']"))
+    return {name: np.zeros(wanted[name].shape, wanted[name].dtype) for name in names}
 
 
 def _mode_flags(module: Any, training: bool) -> dict[str, bool]:
@@ -57,18 +67,25 @@ class _Linen:
     def _run(
         self, method: Callable[..., Any], first: Any, x: Array, training: bool, **how: Any
     ) -> Any:
-        """`init` or `apply`, with BatchNorm and Dropout in the mode that is due."""
+        """`init` or `apply`, with normalisation, dropout and attention in the mode that is due."""
         from flax import linen
 
+        flags = {
+            linen.BatchNorm: "use_running_average",
+            linen.Dropout: "deterministic",
+            linen.MultiHeadDotProductAttention: "deterministic",
+        }
+
         def set_mode(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
-            flags = {linen.BatchNorm: "use_running_average", linen.Dropout: "deterministic"}
-            flag = flags.get(type(context.module))
-            if flag and context.method_name == "__call__":
-                off = kwargs.pop(flag, None) or any(args[1:2]) or getattr(context.module, flag)
-                # The module is this call's own copy, so the user's is left as it was.
-                object.__setattr__(context.module, flag, bool(off) or not training)
-                args = (args[0], None, *args[2:]) if args[1:] else args
-            return call(*args, **kwargs)
+            module = context.module
+            flag = next((flags[kind] for kind in flags if isinstance(module, kind)), None)
+            if flag is None or context.method_name != "__call__":
+                return call(*args, **kwargs)
+            given = inspect.signature(context.orig_method).bind(*args, **kwargs)
+            off = given.arguments.pop(flag, None) or getattr(module, flag)
+            # The module is this call's own copy, so the user's is left as it was.
+            object.__setattr__(module, flag, bool(off) or not training)
+            return call(*given.args, **given.kwargs)
 
         with linen.intercept_methods(set_mode), jax.numpy_rank_promotion("allow"):
             return method(first, x, **_mode_flags(self.module, training), **how)
@@ -124,7 +141,10 @@ class _Nnx:
         module = self.build(key)  # the weights that this draws go unused, so XLA drops them
         nnx.update(module, params["params"])
         nnx.update(module, _typed_like(self._arrays(module)[1], params["statistics"]))
-        module.train() if training else module.eval()
+        for _, part in nnx.iter_modules(module):
+            # What was built to be off, as a frozen BatchNorm is, stays off in training.
+            for flag in vars(part).keys() & {"deterministic", "use_running_average"}:
+                setattr(part, flag, bool(getattr(part, flag)) or not training)
         with jax.numpy_rank_promotion("allow"):
             outputs = module(x, **_mode_flags(module, training))
         return outputs, params | {"statistics": _as_statistics(self._arrays(module)[1])}
@@ -153,22 +173,31 @@ class _Equinox:
     def _call(self, params: Params, x: Array, key: Array, training: bool) -> tuple[Array, Params]:
         import equinox as eqx
 
-        module, state = eqx.nn.make_with_state(self.build)(jax.random.key(0))
+        built_from = jax.random.key(0)
+        if _BUILT_FROM in params["statistics"]:
+            parts = params["statistics"][_BUILT_FROM].astype(jnp.uint8).reshape(-1, 4)
+            built_from = jax.random.wrap_key_data(jax.lax.bitcast_convert_type(parts, jnp.uint32))
+        module, state = eqx.nn.make_with_state(self.build)(built_from)
         module = eqx.combine(params["params"], module)
         module = module if training else eqx.nn.inference_mode(module)
         noise = {"key": key} if "key" in inspect.signature(module.__call__).parameters else {}
         with jax.numpy_rank_promotion("allow"):
             if not jax.tree.leaves(state):
                 return module(x, **noise), params["statistics"]
-            outputs, state = module(x, _typed_like(state, params["statistics"]), **noise)
-        return outputs, self._marked(state)
+            outputs, state = module(x, _typed_like(state, params["statistics"]["state"]), **noise)
+        return outputs, Statistics(params["statistics"] | self._marked(state))
 
     def init(self, key: Array, x: Array) -> Params:
         import equinox as eqx
 
         module, state = eqx.nn.make_with_state(self.build)(key)
-        weights = eqx.filter(module, eqx.is_inexact_array)
-        return {"params": weights, "statistics": self._marked(state)}
+        weights, others = eqx.partition(module, eqx.is_inexact_array)
+        statistics = self._marked(state)
+        if any(map(eqx.is_array, jax.tree.leaves(others))):
+            # Masks and indices are drawn again at each call. Any float type holds a key's bytes.
+            parts = jax.lax.bitcast_convert_type(jax.random.key_data(key), jnp.uint8)
+            statistics[_BUILT_FROM] = parts.ravel().astype(float)
+        return {"params": weights, "statistics": statistics}
 
     def apply(self, params: Params, x: Array) -> Array:
         return self._call(params, x, jax.random.key(0), False)[0]
@@ -193,7 +222,7 @@ def from_linen(module: Any) -> Model:
     """A Flax linen module that takes batches, as a model.
 
     Args:
-        module: its `Dropout` and `BatchNorm` layers are switched between training and
+        module: its `Dropout`, attention and `BatchNorm` layers are switched between training and
             predicting, and so is an argument such as `train` or `deterministic`.
 
     Returns:

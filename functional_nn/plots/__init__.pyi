@@ -9,6 +9,7 @@ from .scoreboard import learning_rates as learning_rates
 from .scoreboard import scores as scores
 from .scoreboard import time_curves as time_curves
 from .sensitivity import settings as settings
+from .spike_raster import spikes as spikes
 from .trained import classifier as classifier
 from .two_classes import hyperplane as hyperplane
 from .weight_images import filters as filters

@@ -19,6 +19,7 @@ SHAPE = 0.75  # An axes' height over its width.
 MOST_LISTED = 34  # Classes in a legend.
 
 _LONGEST_NAME = 120
+_TITLE_WIDTH = WIDTH - 0.8  # The rest is for the axis at the left.
 _LEGEND_ROWS = 18
 _ON_SCREEN = 1.4  # Panels are narrow, so pyplot shows them enlarged.
 
@@ -91,6 +92,11 @@ def title(ax: Axes, text: str) -> None:
     # Without a height, matplotlib measures the ticks to find one.
     height = 1 if isinstance(ax.figure.get_layout_engine(), Panels) else None
     ax.set_title(text, loc="left", fontsize="medium", y=height)
+
+
+def wrapped_title(ax: Axes, text: str) -> None:
+    """For a title that may be wider than its panel."""
+    title(ax, lettering.wrapped(text, lettering.font("medium"), _TITLE_WIDTH))
 
 
 def heading(figure: Figure, text: str) -> None:

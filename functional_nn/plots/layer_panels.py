@@ -1,6 +1,6 @@
 """How each layer's update relates to the true gradient, over training."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,8 @@ def layer_diagnostics(
 ) -> Axes:
     """Draw the measures of `fnn.diagnostics` by epoch, with a panel for each measure and layer.
 
+    A layer is an array of weights. Of a run or a comparison, each title gives its path.
+
     Args:
         source: a comparison of networks, a run or its history, or several by name. A run
             needs an observer, such as `observe=fnn.diagnostics.everything`.
@@ -55,7 +57,7 @@ def layer_diagnostics(
         >>> [panel.get_title(loc="left") for panel in ax.figure.axes]
         ['layer 1 of 2', 'layer 2 of 2']
     """
-    runs = _by_name(source)
+    runs, paths = _by_name(source), _shared_paths(source)
     measures = _measures(runs, measure)
     depth = max(np.shape(run[name])[1] for run in runs.values() for name in measures if name in run)
     if layer is not None and layer not in range(1, depth + 1):
@@ -71,7 +73,8 @@ def layer_diagnostics(
     for panels, name in zip(grid, measures, strict=False):
         for panel, number in zip(panels, layers, strict=False):
             entries = _draw(panel, runs, name, number)
-            canvas.title(panel, f"layer {number} of {depth}")
+            path = f": {_shortened(paths[number - 1])}" if len(paths) == depth else ""
+            canvas.wrapped_title(panel, f"layer {number} of {depth}{path}")
         _set_row_scale(panels, name)
     if list(runs) != [""]:
         series.legend(grid[0, 0], entries, ax is None)
@@ -89,6 +92,19 @@ def _by_name(source: Comparison | Run | History) -> Mapping[str, History]:
     if all(isinstance(value, Mapping | Run) for value in source.values()):
         return {str(name): r.history if isinstance(r, Run) else r for name, r in source.items()}
     return {"": source}
+
+
+def _shared_paths(source: Any) -> Sequence[str]:
+    """Of the layers, if all runs have the same. A bare history has none."""
+    owners = source.results if isinstance(source, Comparison) else [source]
+    owners = list(source.values()) if isinstance(source, Mapping) else owners
+    found = {tuple(getattr(owner, "weight_paths", ())) for owner in owners} - {()}
+    return found.pop() if len(found) == 1 else ()
+
+
+def _shortened(path: str) -> str:
+    """Flax and our adapters begin every path alike."""
+    return canvas.name(path.removeprefix("params/"))
 
 
 def _measures(runs: Mapping[str, History], wanted: str | None) -> list[str]:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from ..data.spelling import counted
 from ..errors import InputError, require_count
 from ..models import Params
-from ..rules.layerwise import by_position
+from ..rules.positions import by_position
 from . import canvas
 
 

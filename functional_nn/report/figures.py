@@ -12,6 +12,8 @@ from ..comparison.comparison import Comparison
 from ..parallel.devices import in_float64
 from ..plots import canvas
 from ..plots.sensitivity import tuned_settings
+from ..plots.spike_raster import MOST_EXAMPLES, spike_trains
+from ..sparse.matrices import dense
 from .pictures import Picture, picture
 from .scene import Scene
 
@@ -41,6 +43,20 @@ def of_model(
     """With the `support` rows among them, a sample has the margin of the whole table."""
     rows = np.union1d(scene.sample(_MOST_ROWS), np.array(support[:_MOST_SUPPORT], int))
     return {"hyperplane.png": picture(partial(_draw_model, scene, rows, confusion))}
+
+
+def of_spikes(scene: Scene) -> dict[str, Picture]:
+    """For the first row of each of a few classes, if the model has a spiking layer."""
+    model, data = scene.model, scene.data
+    if model.is_dense:
+        return {}
+    rows = np.unique(data.y, return_index=True)[1] if data.classes else np.arange(len(data.y))
+    rows = rows[:MOST_EXAMPLES]
+    shown = model.objective, model.params, model.inputs(dense(data.x[rows]))
+    if spike_trains(*shown) is None:
+        return {}
+    titles = [f"class {data.classes[label]}" for label in data.y[rows]] if data.classes else None
+    return {"spikes.png": picture(partial(plots.spikes, *shown, titles=titles))}
 
 
 def _draw_model(

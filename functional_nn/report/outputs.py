@@ -11,7 +11,7 @@ from . import exports, figures, first_layer, page
 from .pictures import Picture
 from .scene import Scene
 
-FIGURES_OF_ROWS = ("hyperplane.png", "predictions.png")
+FIGURES_OF_ROWS = ("hyperplane.png", "predictions.png", "spikes.png")
 
 
 def comparison_files(comparison: Comparison, show_rows: bool = True) -> dict[str, bytes]:
@@ -24,6 +24,7 @@ def comparison_files(comparison: Comparison, show_rows: bool = True) -> dict[str
         if show_rows and scene.has_planes:
             pictures |= figures.of_model(scene, confusion=comparison.results[0].confusion)
         pictures |= first_layer.of_images(model, data.shape)
+        pictures |= figures.of_spikes(scene) if show_rows else {}
     texts = {
         "report.html": page.comparison_page(comparison, scene, pictures, show_rows),
         "ranking.csv": exports.as_csv(comparison),

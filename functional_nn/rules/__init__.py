@@ -1,9 +1,10 @@
 """Learning rules: each turns a batch into something shaped like a gradient."""
 
+from ..tracing.blocks import Block
+from ..tracing.products import Product
+from .direct_feedback import DRTP, DirectFeedback
 from .equilibrium import EquilibriumPropagation
 from .feedback import (
-    DRTP,
-    DirectFeedback,
     FeedbackAlignment,
     KolenPollack,
     SignSymmetry,
@@ -19,8 +20,9 @@ from .pepita import PEPITA
 from .perturbation import ForwardGradient, NodePerturbation, WeightPerturbation
 from .predictive_coding import PredictiveCoding
 from .rule import Rule, Trained
+from .structure import blocks, feedback_gradient, products
 from .target_propagation import SimplifiedTargetPropagation, TargetPropagation
-from .through_time import RFLO, RTRL, UORO, TruncatedBPTT
+from .through_time import RFLO, RTRL, UORO, EProp, TruncatedBPTT
 
 __all__ = [
     "DRTP",
@@ -31,7 +33,9 @@ __all__ = [
     "AdaTron",
     "AveragedPerceptron",
     "Backprop",
+    "Block",
     "DirectFeedback",
+    "EProp",
     "EquilibriumPropagation",
     "FeedbackAlignment",
     "ForwardForward",
@@ -47,6 +51,7 @@ __all__ = [
     "Perceptron",
     "PolynomialPlasticity",
     "PredictiveCoding",
+    "Product",
     "Rule",
     "Sanger",
     "SignSymmetry",
@@ -57,6 +62,9 @@ __all__ = [
     "WeightMirror",
     "WeightPerturbation",
     "activities",
+    "blocks",
+    "feedback_gradient",
     "feedback_matrices",
+    "products",
     "walk_back",
 ]

@@ -9,10 +9,12 @@ from jax import Array
 
 from ..errors import InputError, require_count, require_fraction, require_positive
 from ..losses import wanted_scores
-from ..models import Dropout, Params
+from ..models import Params
 from ..objective import Batch, Objective
-from .layerwise import apply_chain, blocks_of, layers_of, outer_update, replaced, require_dense
+from ..tracing.graph import with_leaves
+from .dense_layers import DenseLayer, dense_layers, graph_on_floats
 from .rule import Rule, RuleState, Step, rule_class, static
+from .structure import graph_of, in_training
 
 
 @rule_class
@@ -34,10 +36,14 @@ class EquilibriumPropagation(Rule):
             default is 5 or twice the hidden layers, if more.
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 1), fnn.losses.squared_error), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.EquilibriumPropagation()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.03).predict(x).tolist()
-        [0, 1]
+        With x = 1 and weights of 0.5, a forward pass gives 0.25. The output feeds back into the
+        hidden neuron, so they settle where `y = 0.5 * (0.5 + 0.5 y)`.
+
+        >>> chain = fnn.Sequential([fnn.linear(bias=False)] * 2)
+        >>> objective, one = fnn.Objective(chain, fnn.losses.squared_error), jnp.ones((1, 1))
+        >>> rule, params = fnn.rules.EquilibriumPropagation(gain=1.0), ({"w": 0.5 * one},) * 2
+        >>> round(rule.predict_scores(objective, params, (), one).item(), 3)
+        0.333
     """
 
     nudge: float = 0.2
@@ -57,67 +63,67 @@ class EquilibriumPropagation(Rule):
         if self.nudged_steps is not None:
             require_count("nudged_steps", self.nudged_steps)
 
+    def _layers(self, objective: Objective, params: Params, x: Array) -> list[DenseLayer]:
+        return dense_layers(self, graph_on_floats(self, objective, params, x), objective)
+
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        require_dense(self, objective, params, batch.x)
-        layers_of(self, objective, params, without=[Dropout])
-        blocks = blocks_of(params)
-        if blocks[-1].start != len(params) - 1:
+        layers = self._layers(objective, params, batch.x)
+        if graph_of(in_training(objective, batch), params, batch.x).is_random:
+            raise InputError(
+                "EquilibriumPropagation cannot train a model with noise, such as Dropout, since it "
+                "would never settle. Remove that layer, or use PredictiveCoding."
+            )
+        if layers[-1].block.nodes("preactivation"):
             raise InputError("EquilibriumPropagation needs a model that ends in a Dense layer.")
-        if self.nudged_steps is not None and self.nudged_steps < len(blocks):
+        if self.nudged_steps is not None and self.nudged_steps < len(layers):
             raise InputError(
                 f"A nudge travels one layer a sweep, so {self.nudged_steps} never reach the first "
-                f"of {len(blocks)} layers. Give EquilibriumPropagation more nudged_steps."
+                f"of {len(layers)} layers. Give EquilibriumPropagation more nudged_steps."
             )
         return ()
 
-    def scaled(self, params: Params) -> Params:
-        return jax.tree.map(lambda leaf: self.gain * leaf if leaf.ndim > 1 else leaf, params)
-
     def settle(
         self,
-        objective: Objective,
+        layers: list[DenseLayer],
         params: Params,
         states: list[Array],
         steps: int,
         nudge: float = 0.0,
         target: Array | float = 0.0,
     ) -> list[Array]:
-        """`states` are the first Dense layer's input, which stays, and each layer's activities."""
-        layers, blocks = layers_of(self, objective, params), blocks_of(params)
-        params = self.scaled(params)
+        """`states` are the first layer's input, which stays, and each layer's activities."""
+        w = [self.gain * layer.w(params) for layer in layers]
 
         def sweep(_: Array, states: list[Array]) -> list[Array]:
             states = list(states)
-            for level, block in enumerate(blocks, 1):
-                drive = layers[block.start](params[block.start], states[level - 1])
-                if level == len(blocks):
+            for level, layer in enumerate(layers, 1):
+                drive = states[level - 1] @ w[level - 1].T + layer.b(params)
+                if level == len(layers):
                     states[level] = (drive + nudge * target) / (1 + nudge)
                 else:
-                    drive += states[level + 1] @ params[block.stop]["w"]
-                    states[level] = apply_chain(layers[block][1:], params[block][1:], drive)
+                    drive += states[level + 1] @ w[level]
+                    states[level] = layer.block(params, drive, start="preactivation")
             return states
 
         return jax.lax.fori_loop(0, steps, sweep, states)
 
-    def free_states(self, objective: Objective, params: Params, x: Array) -> list[Array]:
-        layers, blocks = layers_of(self, objective, params), blocks_of(params)
-        x = apply_chain(layers[: blocks[0].start], params[: blocks[0].start], x)
-        zeros = [jnp.zeros((len(x), len(params[block.start]["w"]))) for block in blocks]
-        return self.settle(objective, params, [x, *zeros], self.free_steps)
+    def free_states(self, layers: list[DenseLayer], params: Params, x: Array) -> list[Array]:
+        x = layers[0].block(params, x, stop="first product")
+        zeros = [jnp.zeros((len(x), layer.product.fan_out)) for layer in layers]
+        return self.settle(layers, params, [x, *zeros], self.free_steps)
 
     def grad(
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
-        free = self.free_states(objective, params, batch.x)
+        layers = self._layers(objective, params, batch.x)
+        free = self.free_states(layers, params, batch.x)
         target = wanted_scores(free[-1], batch.y)
 
         def correlations(nudge: float, steps: int) -> Params:
-            s = self.settle(objective, params, free, steps, nudge, target)
-            found = {
-                block.start: outer_update(params[block.start], s[level + 1], s[level], batch)
-                for level, block in enumerate(blocks_of(params))
-            }
-            return self.scaled(replaced(params, found))
+            s, found = self.settle(layers, params, free, steps, nudge, target), dict[int, Array]()
+            for layer, below, above in zip(layers, s, s[1:], strict=False):
+                found |= layer.outer(params, above, self.gain * below, batch)
+            return with_leaves(optax.tree.zeros_like(params), found)
 
         steps = self.nudged_steps or max(5, 2 * len(free[1:-1]))
         pulled = correlations(self.nudge, steps)
@@ -128,4 +134,4 @@ class EquilibriumPropagation(Rule):
     def predict_scores(
         self, objective: Objective, params: Params, state: RuleState, x: Array
     ) -> Array:
-        return self.free_states(objective, params, x)[-1]
+        return self.free_states(self._layers(objective, params, x), params, x)[-1]

@@ -1,53 +1,43 @@
 """Rules that send the error back by other weights than W^T."""
 
-import math
-from collections.abc import Callable
-from dataclasses import replace
-from typing import ClassVar, Literal, get_args
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, get_args
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ..errors import InputError, require_count, require_fraction, unknown
-from ..losses import is_labels, wanted_scores
+from ..errors import require_count, require_fraction, unknown
 from ..models import Params
-from ..models.initializers import glorot
-from ..models.model import per_row
 from ..objective import Batch, Objective
+from ..tracing.graph import with_leaves
+from ..tracing.products import Name, Product, weight_matrices
 from .gradient import Descending
-from .layerwise import (
-    activities,
-    by_position,
-    feedback_matrices,
-    layers_of,
-    matrices,
-    replaced,
-    walk_back,
-)
 from .rule import RuleState, Step, Trained, rule_class, static
+from .structure import (
+    by_leaf,
+    feedback_gradient,
+    graph_of,
+    products,
+    products_in,
+    require_products,
+    weights_named,
+)
 
 Magnitudes = Literal["constant", "fixed", "redrawn"]
 
 
-def _random_feedback(key: Array, params: Params) -> dict[int, Array]:
-    """Glorot weights in the shape of W, for every layer that has another below it."""
-    return {
-        index: glorot(jax.random.fold_in(key, index), w.shape)
-        for index, w in feedback_matrices(params).items()
-    }
-
-
-def _with_matrices(params: Params, new: dict[int, Array]) -> Params:
-    layers = by_position(params)
-    return replaced(params, {index: layers[index] | {"w": w} for index, w in new.items()})
+def random_feedback(key: Array, found: Iterable[Product]) -> dict[Name, Array]:
+    """Glorot weights in the shape of W, for every product that has other weights below it."""
+    return {product.name: product.glorot(key) for product in found if product.sends_back}
 
 
 @rule_class
 class FeedbackAlignment(Descending):
     """`d = f'(a) * (B d)` with a fixed random B (Lillicrap et al., 2016).
 
-    The state maps a layer's position to its B, stored in the shape of W.
+    The state maps a product's name to its B, stored in the shape of W.
 
     Example:
         With x = 1, weights 1 and 2, B = -3 and a target of 0, the gradient would be 4 and 2.
@@ -61,21 +51,35 @@ class FeedbackAlignment(Descending):
     """
 
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        layers_of(self, objective, params)
-        return _random_feedback(key, params)
+        graph = graph_of(objective, params, batch.x)
+        require_products(self, graph)
+        return random_feedback(key, products_in(graph, objective))
 
-    def feedback(self, key: Array, params: Params, state: RuleState) -> dict[int, Array]:
+    def feedback(self, key: Array, params: Params, state: RuleState) -> dict[Name, Array]:
         return state
 
     def grad(
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
         feedback = self.feedback(key, params, state)
+        return feedback_gradient(objective, params, batch, feedback), state, {}
 
-        def send(index: int, signal: Array, error: Array, through: Callable[..., Array]) -> Array:
-            return through(feedback[index])
 
-        return walk_back(objective, params, batch, send), state, {}
+@jax.tree_util.register_pytree_with_keys_class
+class _Redrawn(dict[Name, Array]):
+    """Feedback weights that know their products, and so how to draw others like them."""
+
+    def __init__(self, arrays: Any, products: tuple[Product, ...]) -> None:
+        super().__init__(arrays)
+        self.products = products
+
+    def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Array]], Any]:
+        names = tuple(sorted(self))
+        return [(jax.tree_util.DictKey(name), self[name]) for name in names], (names, self.products)
+
+    @classmethod
+    def tree_unflatten(cls, known: Any, arrays: Any) -> "_Redrawn":
+        return cls(zip(known[0], arrays, strict=True), known[1])
 
 
 @rule_class
@@ -89,10 +93,15 @@ class SignSymmetry(FeedbackAlignment):
         magnitudes: "constant", "fixed" or "redrawn".
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 1)), [[-1.0], [1.0]]
+        With x = 1, weights 1 and -2 and a target of 0, the gradient would be 4 and -2. The error
+        goes back by the sign of -2 and a magnitude of 0.5.
+
+        >>> chain = fnn.Sequential([fnn.linear(bias=False)] * 2)
+        >>> objective, one = fnn.Objective(chain, fnn.losses.squared_error), jnp.ones((1, 1))
+        >>> params, batch = ({"w": one}, {"w": -2 * one}), fnn.Batch(one, 0 * one, one[0])
         >>> rule = fnn.rules.SignSymmetry()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        >>> [g["w"].item() for g in rule.grad(None, objective, params, {1: 0.5 * one}, batch)[0]]
+        [1.0, -2.0]
     """
 
     magnitudes: Magnitudes = static("constant")
@@ -101,12 +110,25 @@ class SignSymmetry(FeedbackAlignment):
         if self.magnitudes not in get_args(Magnitudes):
             raise unknown("kind of magnitudes", str(self.magnitudes), get_args(Magnitudes))
 
-    def feedback(self, key: Array, params: Params, state: RuleState) -> dict[int, Array]:
-        drawn = _random_feedback(key, params) if self.magnitudes == "redrawn" else state
+    def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
+        drawn = super().init(key, objective, params, batch)
+        if self.magnitudes != "redrawn":
+            return drawn
+        return _Redrawn(drawn, tuple(products(objective, params, batch.x)))
+
+    def feedback(self, key: Array, params: Params, state: RuleState) -> dict[Name, Array]:
+        drawn = random_feedback(key, state.products) if self.magnitudes == "redrawn" else state
         sizes = jax.tree.map(jnp.abs, drawn)
         if self.magnitudes == "constant":
             sizes = jax.tree.map(jnp.mean, sizes)
-        return {index: jnp.sign(w) * sizes[index] for index, w in feedback_matrices(params).items()}
+        return {name: jnp.sign(weights_named(params, name)) * sizes[name] for name in sizes}
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _Twin(Trained):
+    names: tuple[Name, ...] = static(())  # Of the arrays that are B and not W.
+    decaying: tuple[int, ...] = static(())  # The numbers of the leaves that are no biases.
 
 
 @rule_class
@@ -120,10 +142,14 @@ class KolenPollack(FeedbackAlignment):
         decay: the share that W and B lose at each step, whatever the learning rate.
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 1)), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.KolenPollack()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        Whatever the network learns, each step takes a tenth off the gap between B and W.
+
+        >>> objective, data = fnn.Objective(fnn.mlp(4, 1)), ([[-1.0], [1.0]], [0, 1])
+        >>> def gap(steps):
+        ...     run = fnn.fit(objective, data, rule=fnn.rules.KolenPollack(0.1), epochs=steps)
+        ...     return np.linalg.norm(run.state.rule_state.weights[2]["w"] - run.params[2]["w"])
+        >>> round(float(gap(2) / gap(1)), 3)
+        0.9
     """
 
     decay: float = 1e-4
@@ -134,31 +160,31 @@ class KolenPollack(FeedbackAlignment):
         require_fraction("decay", self.decay)
 
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        return Trained(_with_matrices(params, super().init(key, objective, params, batch)))
+        feedback = super().init(key, objective, params, batch)
+        decaying = tuple(weight_matrices(graph_of(objective, params, batch.x)))
+        twin = with_leaves(params, by_leaf(params, feedback))
+        return _Twin(twin, names=tuple(feedback), decaying=decaying)
 
-    def feedback(self, key: Array, params: Params, state: RuleState) -> dict[int, Array]:
-        return feedback_matrices(state.weights)
+    def feedback(self, key: Array, params: Params, state: RuleState) -> dict[Name, Array]:
+        return {name: weights_named(state.weights, name) for name in state.names}
 
     def grad(
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
         grads = super().grad(key, objective, params, state, batch)[0]
-        twin = self._decayed(state.weights, state.weights)
+        twin = self.after_update(state.weights, state.weights, state)[0]
         return grads, replace(state, weights=twin, grads=grads), {}
 
     def after_update(
         self, before: Params, after: Params, state: RuleState
     ) -> tuple[Params, RuleState]:
-        return self._decayed(before, after), state
-
-    def _decayed(self, before: Params, after: Params) -> Params:
-        old, new = matrices(before), matrices(after)
-        return _with_matrices(after, {index: new[index] - self.decay * old[index] for index in new})
+        old, new = jax.tree.leaves(before), jax.tree.leaves(after)
+        return with_leaves(after, {n: new[n] - self.decay * old[n] for n in state.decaying}), state
 
 
 def mirrored(w: Array, b: Array, noise: Array, memory: float) -> Array:
     """B after W has been shown each row of `noise`. A kernel is shown patches."""
-    echo = noise @ w.reshape(len(w), -1).T
+    echo = noise @ w.reshape(-1, noise.shape[1]).T
     return memory * b + (1 - memory) * (echo.T @ noise).reshape(w.shape) / len(noise)
 
 
@@ -173,10 +199,12 @@ class WeightMirror(FeedbackAlignment):
         probes: vectors of noise for each layer and step. A wide layer needs more, or more memory.
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 1)), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.WeightMirror()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        At a learning rate of 0, W stays as it is, and B still finds it.
+
+        >>> objective, data = fnn.Objective(fnn.mlp(4, 1)), ([[-1.0], [1.0]], [0, 1])
+        >>> run = fnn.fit(objective, data, rule=fnn.rules.WeightMirror(), learning_rate=0.0)
+        >>> np.allclose(run.state.rule_state[2], run.params[2]["w"], atol=0.2)
+        True
     """
 
     memory: float = 0.9
@@ -192,75 +220,10 @@ class WeightMirror(FeedbackAlignment):
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
         learned = {}
-        for index, w in feedback_matrices(params).items():
+        for product in (p for p in products(objective, params, batch.x) if p.name in state):
+            w, b = map(product.outputs_first, (product.weights(params), state[product.name]))
             # Fresh for each layer: noise that has come through another is correlated.
-            noise = jax.random.normal(jax.random.fold_in(key, index), (self.probes, w[0].size))
-            learned[index] = mirrored(w, state[index], noise, self.memory)
+            shape = self.probes, product.fan_in if product.is_plain else w.shape[-1]
+            noise = jax.random.normal(jax.random.fold_in(key, product.position), shape)
+            learned[product.name] = product.as_stored(mirrored(w, b, noise, self.memory))
         return super().grad(key, objective, params, state, batch)[0], learned, {}
-
-
-@rule_class
-class DirectFeedback(Descending):
-    """`d = f'(a) * (B e)`: the output error goes straight to each hidden layer (Nøkland, 2016).
-
-    The state maps a layer's position to the B that feeds its input, `(outputs, *input shape)`.
-
-    Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 1)), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.DirectFeedback()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
-    """
-
-    def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        layers_of(self, objective, params)
-        *inputs, output = activities(objective, params, batch.x)
-
-        def draw(index: int) -> Array:
-            shape = inputs[index].shape[1:]
-            limit = math.sqrt(3 / math.prod(shape))  # a deviation of 1 / sqrt(width)
-            layer_key = jax.random.fold_in(key, index)
-            return limit * jax.random.uniform(layer_key, (output[0].size, *shape), minval=-1)
-
-        return {index: draw(index) for index in feedback_matrices(params)}
-
-    def broadcast(self, error: Array, batch: Batch) -> Array:
-        return error
-
-    def grad(
-        self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
-    ) -> Step:
-        def send(index: int, signal: Array, error: Array, through: Callable[..., Array]) -> Array:
-            sent = self.broadcast(error, batch)
-            return jnp.tensordot(sent.reshape(len(sent), -1), state[index], axes=1)
-
-        return walk_back(objective, params, batch, send), state, {}
-
-
-@rule_class
-class DRTP(DirectFeedback):
-    """`d = f'(a) * (B (-target))`: direct random target projection (Frenkel et al., 2021).
-
-    Hidden layers never see the error. The signal does not fade, so it needs an activation that
-    saturates: prefer tanh to ReLU.
-
-    Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 1)), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.DRTP()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
-    """
-
-    needs_classes = True
-
-    def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        if not is_labels(batch.y):
-            raise InputError(
-                "DRTP projects the class in place of the error, so it needs integer labels from "
-                "0. Pass y.astype(int); for float targets, use DirectFeedback."
-            )
-        return super().init(key, objective, params, batch)
-
-    def broadcast(self, error: Array, batch: Batch) -> Array:
-        scored = (batch.y >= 0).reshape(*error.shape[:-1], 1)  # a sequence may ignore some steps
-        return -per_row(batch.share, error) * scored * wanted_scores(error, batch.y)

@@ -1,5 +1,6 @@
 """Forward-forward: each layer learns to be active for true labels, and quiet for wrong ones."""
 
+import math
 from typing import ClassVar
 
 import jax
@@ -10,14 +11,42 @@ from ..errors import InputError, require_positive
 from ..losses import cross_entropy, is_labels
 from ..models import Params
 from ..models.initializers import glorot
+from ..models.model import per_row
 from ..objective import Batch, Objective
-from .layerwise import apply_chain, blocks_of, layers_of, matrices, require_dense
+from ..tracing.blocks import Block
+from .dense_layers import graph_on_floats
 from .rule import Rule, RuleState, Step, Trained, rule_class
+from .structure import blocks_in, from_first_matrix
 
 
-def _normalised(rows: Array) -> Array:
+def _squares(rows: Array) -> Array:
+    return jnp.square(rows).reshape(len(rows), -1)
+
+
+def _inverse_length(mean_square: Array) -> Array:
     """Without its length, a layer's input does not give away the goodness of the layer below."""
-    return rows * jax.lax.rsqrt(jnp.mean(rows**2, axis=1, keepdims=True) + 1e-16)
+    return jax.lax.rsqrt(mean_square + 1e-16)
+
+
+def _hidden(
+    chain: list[Block], params: Params, from_label: Array, x: Array, labels: Array
+) -> list[Array]:
+    """Each hidden block's activities. No gradient passes from one to another."""
+    first, classes = chain[0], from_label.shape[1]
+    x = first(params, x, stop="first product")
+    # The label is part of the first input, as further columns of which one is 1.
+    scale = _inverse_length((_squares(x).sum(axis=1) + 1) / (x[0].size + classes))
+    drive = first(params, per_row(scale, x) * x, "first product", "preactivation")
+    drive += ((scale[:, None] * jax.nn.one_hot(labels, classes)) @ from_label.T).reshape(
+        drive.shape
+    )
+    found = [first(params, drive, "preactivation")]
+    for block in chain[1:-1]:
+        rows = jax.lax.stop_gradient(found[-1])
+        found.append(
+            block(params, per_row(_inverse_length(_squares(rows).mean(axis=1)), rows) * rows)
+        )
+    return found
 
 
 @rule_class
@@ -33,10 +62,13 @@ class ForwardForward(Rule):
             that stays within 1, such as tanh, it must be below 1.
 
     Example:
+        It learns, and the output layer stays as it started.
+
         >>> objective, x = fnn.Objective(fnn.mlp(8, 1)), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.ForwardForward()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        >>> how = {"rule": fnn.rules.ForwardForward(), "learning_rate": 0.3}
+        >>> early, late = (fnn.fit(objective, (x, [0, 1]), epochs=n, **how) for n in (1, 100))
+        >>> late.predict(x).tolist(), np.array_equal(early.params[2]["w"], late.params[2]["w"])
+        ([0, 1], True)
     """
 
     threshold: float = 0.5
@@ -53,40 +85,33 @@ class ForwardForward(Rule):
                 "ForwardForward takes the class as an input, so it needs integer labels from 0. "
                 "Pass y.astype(int); for float targets, use LocalLoss."
             )
-        require_dense(self, objective, params, batch.x)
-        if len(matrices(params)) < 2:
+        first, *others = self._chain(objective, params, batch.x)
+        if not others:
             raise InputError("ForwardForward trains only hidden layers. Add one: mlp(32, 10).")
-        first, *_, last = matrices(params).values()
-        classes = max(2, len(last))
-        # Drawn as further columns of the first layer would be.
-        return Trained(glorot(key, (len(first), first.shape[1] + classes))[:, :classes])
+        if len(scores := others[-1].shape("output")) > 1:
+            raise InputError(
+                "ForwardForward takes one label for each example, and this model answers at every "
+                "step. Use LocalLoss."
+            )
+        classes, neurons = max(2, scores[0]), math.prod(first.shape("preactivation"))
+        # They are drawn as further columns of the first layer would be.
+        return Trained(glorot(key, (neurons, first.products[0].fan_in + classes))[:, :classes])
 
-    def hidden(
-        self, objective: Objective, params: Params, from_label: Array, x: Array, labels: Array
-    ) -> list[Array]:
-        """Each hidden layer's activities. No gradient passes from one to another."""
-        layers, blocks = layers_of(self, objective, params), blocks_of(params)
-        start, weights = blocks[0].start, list(params)
-        x = apply_chain(layers[:start], params[:start], x)
-        rows = jnp.hstack([x, jax.nn.one_hot(labels, from_label.shape[1])])
-        weights[start] = params[start] | {"w": jnp.hstack([params[start]["w"], from_label])}
-        found = []
-        for block in blocks[:-1]:
-            found.append(apply_chain(layers[block], weights[block], _normalised(rows)))
-            rows = jax.lax.stop_gradient(found[-1])
-        return found
+    def _chain(self, objective: Objective, params: Params, x: Array) -> list[Block]:
+        return from_first_matrix(blocks_in(graph_on_floats(self, objective, params, x), objective))
 
     def grad(
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
         classes, true = state.weights.shape[1], batch.y.reshape(-1)
+        chain = self._chain(objective, params, batch.x)
         wrong = (true + jax.random.randint(key, true.shape, 1, classes)) % classes
 
         def local_losses(weights: Params, from_label: Array) -> Array:
             losses = [
-                cross_entropy(jnp.sum(h**2 - self.threshold, axis=1), jnp.full_like(true, p, int))
+                cross_entropy((_squares(h) - self.threshold).sum(1), jnp.full_like(true, p, int))
                 for labels, p in ((true, 1), (wrong, 0))
-                for h in self.hidden(objective, weights, from_label, batch.x, labels)
+                for h in _hidden(chain, weights, from_label, batch.x, labels)
             ]
             return batch.mean(jnp.stack(losses).sum(axis=0)) / 2
 
@@ -96,10 +121,11 @@ class ForwardForward(Rule):
     def predict_scores(
         self, objective: Objective, params: Params, state: RuleState, x: Array
     ) -> Array:
+        chain = self._chain(objective, params, x)
+
         def goodness(label: Array) -> Array:
-            hidden = self.hidden(objective, params, state.weights, x, jnp.full(len(x), label))
-            return jnp.sum(jnp.hstack(hidden) ** 2, axis=1)
+            hidden = _hidden(chain, params, state.weights, x, jnp.full(len(x), label))
+            return jnp.hstack(list(map(_squares, hidden))).sum(axis=1)
 
         scores = jax.vmap(goodness, out_axes=1)(jnp.arange(state.weights.shape[1]))
-        *_, last = matrices(params).values()
-        return jnp.diff(scores) if len(last) == 1 else scores
+        return jnp.diff(scores) if chain[-1].shape("output") == (1,) else scores

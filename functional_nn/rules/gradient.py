@@ -1,13 +1,16 @@
 """The true gradient, and the control that uses it in the last layer alone."""
 
+from dataclasses import dataclass
+
 import jax
-import optax
 from jax import Array
 
 from ..models import Params
 from ..objective import Batch, Objective
-from .layerwise import by_position, layers_of, matrices, replaced
+from ..tracing.graph import Graph, with_leaves
+from ..tracing.nodes import Node, flattened
 from .rule import Rule, RuleState, Step, rule_class
+from .structure import graph_of, loss_of_scores, require_products
 
 
 class Descending(Rule):
@@ -21,10 +24,14 @@ class Backprop(Descending):
     """The gradient of the objective: `d = f'(a) * (W^T d)` (Rumelhart et al., 1986).
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 1)), [[-1.0], [1.0]]
+        With x = 1, weights 1 and 2 and a target of 0, the error of 2 goes back through the 2.
+
+        >>> chain = fnn.Sequential([fnn.linear(bias=False)] * 2)
+        >>> objective, one = fnn.Objective(chain, fnn.losses.squared_error), jnp.ones((1, 1))
+        >>> params, batch = ({"w": one}, {"w": 2 * one}), fnn.Batch(one, 0 * one, one[0])
         >>> rule = fnn.rules.Backprop()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        >>> [g["w"].item() for g in rule.grad(None, objective, params, (), batch)[0]]
+        [4.0, 2.0]
     """
 
     def grad(
@@ -33,9 +40,17 @@ class Backprop(Descending):
         return jax.grad(objective.value)(params, batch), state, {}
 
 
-def _last_weights_of(learned: Params, others: Params) -> Params:
-    last, layers = max(matrices(learned)), by_position(learned)
-    return replaced(others, {index: layers[index] for index in range(last, len(layers))})
+def _last_layer(graph: Graph) -> list[Node]:
+    """The nodes on the data's way from the last product on."""
+    nodes = [node for node in graph.nodes if node.data]
+    has_product = [any(inner.product for inner in flattened([node])) for node in nodes]
+    return nodes[max(place for place in range(len(nodes)) if has_product[place]) :]
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class _Learning:
+    leaves: frozenset[int]  # By their numbers.
 
 
 @rule_class
@@ -43,24 +58,33 @@ class Frozen(Descending):
     """Only the last layer learns. A rule that does no better has not trained its hidden layers.
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 1)), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.Frozen()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        With x = 1, weights 1 and 2 and a target of 0, the gradient would be 4 and 2.
+
+        >>> chain = fnn.Sequential([fnn.linear(bias=False)] * 2)
+        >>> objective, one = fnn.Objective(chain, fnn.losses.squared_error), jnp.ones((1, 1))
+        >>> params, batch = ({"w": one}, {"w": 2 * one}), fnn.Batch(one, 0 * one, one[0])
+        >>> [g["w"].item() for g in fnn.rules.Frozen().grad(None, objective, params, (), batch)[0]]
+        [0.0, 2.0]
     """
 
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        layers_of(self, objective, params, recurrent=True)
-        return ()
+        graph = graph_of(objective, params, batch.x)
+        require_products(self, graph)
+        weights = (value for node in _last_layer(graph) for value in node.weights)
+        return _Learning(frozenset(leaf for value in weights for leaf in value.leaves))
 
     def grad(
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
-        grads = jax.grad(objective.value)(params, batch)
-        return _last_weights_of(grads, optax.tree.zeros_like(grads)), state, {}
+        graph = graph_of(objective, params, batch.x)
+        last, loss = _last_layer(graph), loss_of_scores(objective, batch)
+        below = sorted({value for node in last for value in node.data if value.node not in last})
+        features = dict(zip(below, graph.evaluate(below, params)[0], strict=True))
+        return jax.grad(lambda weights: loss(graph.scores(weights, features)))(params), state, {}
 
     def after_update(
         self, before: Params, after: Params, state: RuleState
     ) -> tuple[Params, RuleState]:
         # Weight decay moves weights even where the gradient is zero.
-        return _last_weights_of(after, before), state
+        moved = jax.tree.leaves(after)
+        return with_leaves(before, {leaf: moved[leaf] for leaf in state.leaves}), state

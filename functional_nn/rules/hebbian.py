@@ -4,14 +4,17 @@ from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 
 from ..errors import InputError, require_fraction, require_positive
 from ..models import Params
 from ..objective import Batch, Objective
+from ..tracing.graph import with_leaves
+from .dense_layers import DenseLayer, dense_layers, graph_on_floats, layer_inputs
 from .gradient import Descending
-from .layerwise import activities, matrices, replaced, require_dense
 from .rule import RuleState, Step, rule_class
+from .structure import leaf_named
 
 _MEAN_RATE = 0.01
 
@@ -19,7 +22,7 @@ _MEAN_RATE = 0.01
 class _Hebbian(Descending):
     """Without targets every layer learns by `change`. With them the last is a trained readout.
 
-    A layer with a bias sees its inputs less their running mean, which the state holds by position,
+    A layer with a bias sees its inputs less their running mean, which the state holds by name,
     and the bias learns to take that mean off. A layer without one sees its inputs as they are.
     """
 
@@ -29,34 +32,41 @@ class _Hebbian(Descending):
         """The mean step of W, where `y = W x` and each row counts by `share`, (rows, 1)."""
         raise NotImplementedError
 
+    def _hebbian_layers(
+        self, objective: Objective, params: Params, batch: Batch
+    ) -> list[tuple[DenseLayer, Array]]:
+        """Each with its inputs."""
+        layers = dense_layers(self, graph_on_floats(self, objective, params, batch.x), objective)
+        pairs = list(zip(layers, layer_inputs(layers, params, batch.x), strict=True))
+        return pairs if batch.y is None else pairs[:-1]
+
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        require_dense(self, objective, params, batch.x)
-        places = list(matrices(params))
-        if batch.y is not None and len(places) == 1:
+        if not (layers := self._hebbian_layers(objective, params, batch)):
             raise InputError(
                 f"Given targets, {type(self).__name__} trains the hidden layers under a readout, "
                 "and this model has none. Add one, or pass the data as (x, None)."
             )
-        inputs = activities(objective, params, batch.x)
         return {
-            index: batch.weight @ inputs[index] / batch.weight.sum()
-            if "b" in params[index]
-            else jnp.zeros(inputs[index].shape[1])
-            for index in (places if batch.y is None else places[:-1])
+            layer.product.name: jnp.zeros(x.shape[1])
+            if layer.bias is None
+            else batch.weight @ x / batch.weight.sum()
+            for layer, x in layers
         }
 
     def grad(
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
-        inputs, grads, means = activities(objective, params, batch.x), {}, dict(state)
-        for index, mean in state.items():
-            w, x = params[index]["w"], inputs[index] - mean[None]
-            grads[index] = {"w": -self.change(w, x, x @ w.T, batch.share[:, None])}
-            if "b" in params[index]:
-                grads[index]["b"] = params[index]["b"] + w @ mean
-                means[index] = mean + _MEAN_RATE * batch.share @ x
-        readout = params if batch.y is None else jax.grad(objective.value)(params, batch)
-        return replaced(readout, grads), means, {}
+        grads, means = dict[int, Array](), dict(state)
+        for layer, inputs in self._hebbian_layers(objective, params, batch):
+            w, mean = layer.w(params), state[layer.product.name]
+            x = inputs - mean[None]
+            change = self.change(w, x, x @ w.T, batch.share[:, None])
+            grads |= layer.leaves(params, -change, layer.b(params) + (w @ mean)[None])
+            if layer.bias is not None:
+                means[layer.product.name] = mean + _MEAN_RATE * batch.share @ x
+        if batch.y is None:
+            return with_leaves(optax.tree.zeros_like(params), grads), means, {}
+        return with_leaves(jax.grad(objective.value)(params, batch), grads), means, {}
 
 
 @rule_class
@@ -170,5 +180,5 @@ class PolynomialPlasticity(_Hebbian):
     def after_update(
         self, before: Params, after: Params, state: RuleState
     ) -> tuple[Params, RuleState]:
-        clipped = {i: after[i] | {"w": after[i]["w"].clip(-self.limit, self.limit)} for i in state}
-        return replaced(after, clipped), state
+        moved, own = jax.tree.leaves(after), [leaf_named(after, name) for name in state]
+        return with_leaves(after, {n: moved[n].clip(-self.limit, self.limit) for n in own}), state

@@ -1,14 +1,9 @@
-"""Walking a `Sequential` forwards and backwards, for the rules that work layer by layer.
-
-A layer's position is its index in the `Sequential`. The layers of a `Residual` are counted in its
-place, the body and then the shortcut.
-"""
+"""Walking a `Sequential` forwards and backwards, for users' rules that work layer by layer."""
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import chex
@@ -16,48 +11,15 @@ import jax
 from jax import Array
 
 from ..errors import InputError
-from ..models import (
-    BatchNorm,
-    Conv,
-    Dense,
-    Embedding,
-    LayerNorm,
-    Params,
-    Recurrent,
-    Residual,
-    Sequential,
-)
+from ..models import Params, Residual, Sequential
 from ..models.model import Model, apply_training
 from ..objective import Batch, Objective, TrainingMode
+from ..tracing.graph import Graph, paths_in
+from ..tracing.products import with_feedback
+from .positions import by_position, matrices, replaced, weighted
+from .structure import by_leaf, loss_of_scores, products
 
 Send = Callable[[int, Array, Array, Callable[[Array], Array]], Array]
-
-_KNOWN = (Dense, Conv, Embedding, LayerNorm, BatchNorm, Recurrent)
-
-
-def _is_one_layers(params: Params) -> bool:
-    return not (type(params) is tuple and params)
-
-
-def by_position(params: Params) -> list[Params]:
-    """Each layer's parameters."""
-    return jax.tree.leaves(params, is_leaf=_is_one_layers)
-
-
-def replaced(params: Params, changes: Mapping[int, Params]) -> Params:
-    """`params`, with other parameters for the layers at some positions."""
-    layers, structure = jax.tree.flatten(params, is_leaf=_is_one_layers)
-    return jax.tree.unflatten(structure, [changes.get(i, old) for i, old in enumerate(layers)])
-
-
-def weighted(params: Params) -> list[int]:
-    """The positions of the layers that have parameters."""
-    return [index for index, layer in enumerate(by_position(params)) if jax.tree.leaves(layer)]
-
-
-def matrices(params: Params) -> dict[int, Array]:
-    """W by position, for the layers that have one. Normalisation has none."""
-    return {index: layer["w"] for index, layer in enumerate(by_position(params)) if "w" in layer}
 
 
 def feedback_matrices(params: Params) -> dict[int, Array]:
@@ -113,80 +75,6 @@ def _unrolled(objective: Objective) -> tuple[list[Layer], tuple[int, ...]]:
     return layers, ends
 
 
-def layers_of(
-    rule: object,
-    objective: Objective,
-    params: Params,
-    without: Iterable[type] = (),
-    recurrent: bool = False,
-) -> list[Layer]:
-    """The model's layers. `rule` refuses any that it cannot see into, and the kinds `without`.
-
-    Most rules would pass a true gradient back through time unnoticed, so `recurrent` is opt-in.
-    """
-    name = rule if isinstance(rule, str) else type(rule).__name__
-    layers = _unrolled(objective)[0]
-    # By `apply` and not by class: a subclass may have fused an activation into it.
-    if not (
-        isinstance(objective.model, Sequential)
-        and len(layers) == len(by_position(params))
-        and {getattr(type(layers[index].model), "apply", None) for index in weighted(params)}
-        <= {kind.apply for kind in _KNOWN}
-        and matrices(params)
-    ):
-        raise InputError(
-            f"{name} works layer by layer, so it needs a Sequential whose weights are all in "
-            "Dense or Conv layers, embeddings and normalisation. Backprop, ForwardGradient and "
-            "WeightPerturbation train any model."
-        )
-    present = [*objective.model.layers, *(layer.model for layer in layers)]
-    if not recurrent and any(isinstance(layer, Recurrent) for layer in present):
-        raise InputError(
-            f"{name} cannot train a model with Recurrent. Backprop, TruncatedBPTT, RTRL, UORO, "
-            "RFLO and Frozen can."
-        )
-    for kind in without:
-        if any(isinstance(layer, kind) for layer in present):
-            raise InputError(
-                f"{name} cannot train a model with {kind.__name__}. Backprop, FeedbackAlignment, "
-                "DirectFeedback, ForwardGradient and WeightPerturbation can."
-            )
-    return layers
-
-
-def blocks_of(params: Params) -> list[slice]:
-    """Each matrix of a chain, with the activations and normalisation that follow it."""
-    starts = [weighted(params)[0], *list(matrices(params))[1:]]
-    return [slice(*ends) for ends in pairwise([*starts, len(params)])]
-
-
-def require_dense(rule: object, objective: Objective, params: Params, x: Array) -> None:
-    """Refuse all but a chain of Dense layers on vectors, with no other weights."""
-    layers_of(rule, objective, params, without=[Conv, Embedding, LayerNorm, BatchNorm, Residual])
-    forward = jax.eval_shape(activities, objective, params, x)
-    for block in blocks_of(params):
-        width = len(params[block.start]["w"])
-        if forward[block.start].ndim != 2 or forward[block.stop].shape[1:] != (width,):
-            raise InputError(
-                f"{type(rule).__name__} takes vectors, not sequences, and activations that keep "
-                "their shape. Put Flatten() first, or use Backprop."
-            )
-
-
-def outer_update(weights: Params, signal: Array, below: Array, batch: Batch) -> Params:
-    """The mean of `d h^T` over the rows, and of d for a bias, as a Dense layer's update."""
-    signal = batch.share[:, None] * signal
-    update = {"w": signal.T @ below, "b": signal.sum(axis=0)}
-    return {name: update[name] for name in weights}
-
-
-def apply_chain(layers: Sequence[Layer], params: Sequence[Params], rows: Array) -> Array:
-    """Layers that each feed the next, applied to a batch."""
-    for layer, weights in zip(layers, params, strict=True):
-        rows = layer(weights, rows)
-    return rows
-
-
 def activities(
     objective: Objective, params: Params, x: Array, noise: Mapping[int, Array] | None = None
 ) -> list[Array]:
@@ -223,8 +111,10 @@ def activities(
     return [*inputs, total(ends)]
 
 
-def _back_through(layer: Layer, weights: Params, rows: Array, signal: Array, w: Array) -> Array:
-    return jax.vjp(functools.partial(layer, weights | {"w": w}), rows)[1](signal)[0]
+def _back_through(layer: Layer, weights: Params, rows: Array, signal: Array, b: Array) -> Array:
+    graph = Graph(layer, weights, rows, paths_in(weights))
+    changes = with_feedback(graph, weights, by_leaf(weights, {"w": b}), graph.nodes)
+    return jax.vjp(lambda x: graph.scores(weights, {graph.input: x}, changes), rows)[1](signal)[0]
 
 
 def walk_back(objective: Objective, params: Params, batch: Batch, send: Send) -> Params:
@@ -253,17 +143,22 @@ def walk_back(objective: Objective, params: Params, batch: Batch, send: Send) ->
         >>> run.predict([[-1.0], [1.0]]).tolist()
         [0, 1]
     """
-    layers = layers_of("walk_back", objective, params)
+    if not {type(product.name) for product in products(objective, params, batch.x)} == {int}:
+        raise InputError(
+            'walk_back needs a Sequential whose layers keep their matrices as "w". For any model, '
+            "see products, feedback_gradient and blocks in fnn.rules."
+        )
+    layers, ends = _unrolled(objective)
     weights, sending = by_position(params), feedback_matrices(params)
     *inputs, output = activities(objective, params, batch.x)
-    error = jax.grad(lambda scores: batch.mean(objective.losses(scores, batch.y)))(output)
+    error = jax.grad(loss_of_scores(objective, batch))(output)
     signals: dict[int, Array] = {}
 
     def deliver(signal: Array, sources: tuple[int, ...]) -> None:
         for source in sources:
             signals[source] = signals[source] + signal if source in signals else signal
 
-    deliver(error, _unrolled(objective)[1])
+    deliver(error, ends)
     grads = {}
     for index in reversed(range(weighted(params)[0], len(layers))):
         layer, rows, signal = layers[index], inputs[index], signals[index]

@@ -1,50 +1,55 @@
 """Local losses: each hidden layer learns from a linear head of its own."""
 
-from collections.abc import Callable
-
 import jax
+import jax.numpy as jnp
 from jax import Array
 
-from ..models import Dense, Params, Residual
+from ..models import Dense, Params
 from ..objective import Batch, Objective
 from .gradient import Descending
-from .layerwise import activities, feedback_matrices, layers_of, walk_back
 from .rule import RuleState, Step, Trained, rule_class, static
+from .structure import block_outputs, blocks, chain_of, loss_of_scores
 
 
-def _as_vectors(rows: Array, output: Array) -> Array:
+def _as_vectors(rows: Array, scores: tuple[int, ...]) -> Array:
     """One vector for each answer: an image is flattened, and a sequence may keep its steps."""
-    return rows.reshape(*output.shape[:-1], -1)
+    return rows.reshape(len(rows), *scores[:-1], -1)
 
 
 @rule_class
 class LocalLoss(Descending):
-    """`d = f'(a) * (R^T e_head)`, with a head R on each layer (Nøkland and Eidnes, 2019).
+    """`d = f'(a) * (R^T e_head)`, with a head R on each block (Nøkland and Eidnes, 2019).
 
     Each head descends the objective's loss, and the last one is the output layer. The state maps
-    a layer's position to the head on its input.
+    a block's position to the head on its input.
 
     Args:
         trained_heads: if False, every hidden layer's head stays random (Mostafa et al., 2018),
             and the output layer learns beside the last of them.
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 4, 1)), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.LocalLoss()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        With x = 1, weights 1 and 2 and a target of 0, the gradient would be 4 and 2. The first
+        layer learns from the error of its own head, whose weight is 3.
+
+        >>> chain = fnn.Sequential([fnn.linear(bias=False)] * 2)
+        >>> objective, one = fnn.Objective(chain, fnn.losses.squared_error), jnp.ones((1, 1))
+        >>> params, batch = ({"w": one}, {"w": 2 * one}), fnn.Batch(one, 0 * one, one[0])
+        >>> rule, heads = fnn.rules.LocalLoss(False), {1: {"w": 3 * one, "b": jnp.zeros(1)}}
+        >>> [g["w"].item() for g in rule.grad(None, objective, params, heads, batch)[0]]
+        [9.0, 2.0]
     """
 
     trained_heads: bool = static(True)
 
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        # A shortcut would carry one head's error into the layers under another.
-        layers_of(self, objective, params, without=[Residual])
-        *inputs, output = activities(objective, params, batch.x)
-        places, head = list(feedback_matrices(params)), Dense(output.shape[-1])
+        chain = chain_of(self, objective, params, batch.x)
+        scores = chain[-1].shape("output")
         heads = {
-            index: head.init(jax.random.fold_in(key, index), _as_vectors(inputs[index], output)[0])
-            for index in (places[:-1] if self.trained_heads else places)
+            block.position: Dense(scores[-1]).init(
+                jax.random.fold_in(key, block.position),
+                _as_vectors(jnp.zeros((1, *block.shape("input"))), scores)[0],
+            )
+            for block in (chain[1:-1] if self.trained_heads else chain[1:])
         }
         return Trained(heads) if self.trained_heads and heads else heads
 
@@ -52,17 +57,17 @@ class LocalLoss(Descending):
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
         heads = state.weights if isinstance(state, Trained) else state
-        *inputs, output = activities(objective, params, batch.x)
+        chain, loss = blocks(objective, params, batch.x), loss_of_scores(objective, batch)
+        if self.trained_heads and len(chain) > 1:  # The output layer is the head of the one below.
+            chain = [*chain[:-2], chain[-2].joined(chain[-1])]
+        scores = chain[-1].shape("output")
+        apply_head = jax.vmap(Dense(scores[-1]).apply, (None, 0))
 
-        def loss(head: Params, rows: Array) -> Array:
-            apply = jax.vmap(Dense(output.shape[-1]).apply, (None, 0))
-            return batch.mean(objective.losses(apply(head, _as_vectors(rows, output)), batch.y))
+        def all_losses(weights: Params, heads: Params) -> Array:
+            *hidden, output = block_outputs(chain, weights, batch.x)
+            pairs = zip(chain[1:], hidden, strict=True)
+            answers = [apply_head(heads[b.position], _as_vectors(h, scores)) for b, h in pairs]
+            return sum(map(loss, answers), loss(output))
 
-        slopes = {index: jax.grad(loss, (0, 1))(heads[index], inputs[index]) for index in heads}
-
-        def send(index: int, signal: Array, error: Array, through: Callable[..., Array]) -> Array:
-            return slopes[index][1] if index in heads else through(feedback_matrices(params)[index])
-
-        if isinstance(state, Trained):
-            state = state.with_grads({index: slopes[index][0] for index in heads})
-        return walk_back(objective, params, batch, send), state, {}
+        grads, of_heads = jax.grad(all_losses, (0, 1))(params, heads)
+        return grads, state.with_grads(of_heads) if isinstance(state, Trained) else state, {}

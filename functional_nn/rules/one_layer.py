@@ -100,10 +100,13 @@ class AveragedPerceptron(Perceptron):
     """The perceptron, predicting with the mean of its weights (Freund and Schapire, 1999).
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.linear(initializer="zeros")), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.AveragedPerceptron()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        The two rows contradict each other, so the weight goes to 1 and back to 0, again and again.
+
+        >>> neuron = fnn.Objective(fnn.linear(bias=False, initializer="zeros"))
+        >>> rule, data = fnn.rules.AveragedPerceptron(), ([[1.0], [1.0]], [1, 0])
+        >>> run = fnn.fit(neuron, data, rule=rule, learning_rate=1.0, batch_size=1, shuffle=False)
+        >>> run.state.params[0]["w"].item(), round(run.params[0]["w"].item(), 3)
+        (0.0, 0.5)
     """
 
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
@@ -134,10 +137,13 @@ class PassiveAggressive(MarginRule):
         c: the largest step.
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.linear()), [[-1.0], [1.0]]
+        One step puts the row exactly on the margin, and later ones leave it there.
+
+        >>> neuron = fnn.Objective(fnn.linear(bias=False, initializer="zeros"))
         >>> rule = fnn.rules.PassiveAggressive()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        >>> run = fnn.fit(neuron, ([[4.0]], [1]), rule=rule, learning_rate=1.0, epochs=3)
+        >>> run.scores([[4.0]]).item(), run.history["updates"].tolist()
+        (1.0, [1, 0, 0])
     """
 
     c: float = 1.0
@@ -166,10 +172,12 @@ class Hebb(MarginRule):
     """`w += rate * y * x` for every row (Hebb, 1949); with several classes, y is one-hot.
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.linear()), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.Hebb()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        The row is right after one step, and the weight grows on.
+
+        >>> neuron = fnn.Objective(fnn.linear(bias=False, initializer="zeros"))
+        >>> how = {"rule": fnn.rules.Hebb(), "learning_rate": 1.0, "epochs": 5}
+        >>> fnn.fit(neuron, ([[2.0]], [1]), **how).params[0]["w"].item()
+        10.0
     """
 
     def due(self, scores: Array, y: Array, margin: Array) -> Array:
@@ -184,10 +192,12 @@ class AdaTron(MarginRule):
     """`w -= rate * s * x` on a mistake (Anlauf and Biehl, 1989). It never leaves zero weights.
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.linear()), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.AdaTron()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=1.5).predict(x).tolist()
-        [0, 1]
+        The step is as large as the mistake, so at a rate of 0.5 it halves a wrong score.
+
+        >>> neuron, wrong = fnn.Objective(fnn.linear(bias=False)), ({"w": np.array([[-8.0]])},)
+        >>> how = {"rule": fnn.rules.AdaTron(), "learning_rate": 0.5, "epochs": 3}
+        >>> fnn.fit(neuron, ([[1.0]], [1]), params=wrong, **how).params[0]["w"].item()
+        -1.0
     """
 
     def due(self, scores: Array, y: Array, margin: Array) -> Array:

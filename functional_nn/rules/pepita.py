@@ -7,11 +7,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ..errors import require_positive
+from ..errors import InputError, require_positive
 from ..models import Params
+from ..models.model import per_row
 from ..objective import Batch, Objective
+from ..tracing.blocks import Block
+from .dense_layers import graph_on_floats, single_layers
 from .gradient import Descending
-from .layerwise import activities, blocks_of, outer_update, replaced, require_dense
 from .rule import RuleState, Step, rule_class
 
 
@@ -20,16 +22,22 @@ class PEPITA(Descending):
     """`d = h - h'`, where h' answers the input `x + F e` (Dellaferrera and Kreiman, 2022).
 
     Each layer's update is `d h'_below^T`, with no derivative, and the output's d is the error of
-    the second pass. The state is the fixed random F before `scale`, `(outputs, *input shape)`.
+    the second pass. A convolution's h is taken before pooling. The state is the fixed random F
+    before `scale`, `(outputs, *input shape)`.
 
     Args:
         scale: F is uniform within `scale * sqrt(6 / inputs)`. It suits inputs of size near 1.
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 1)), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.PEPITA()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        With x = 1, weights 1 and 2 and a target of 0, the error is 2, and the second pass is given
+        1 + 0.25 * 2. So the first layer's update is (1 - 1.5) * 1.5.
+
+        >>> chain = fnn.Sequential([fnn.linear(bias=False)] * 2)
+        >>> objective, one = fnn.Objective(chain, fnn.losses.squared_error), jnp.ones((1, 1))
+        >>> params, batch = ({"w": one}, {"w": 2 * one}), fnn.Batch(one, 0 * one, one[0])
+        >>> rule = fnn.rules.PEPITA(scale=0.25)
+        >>> [g["w"].item() for g in rule.grad(None, objective, params, one, batch)[0]]
+        [-0.75, 4.5]
     """
 
     scale: float = 0.05
@@ -39,25 +47,37 @@ class PEPITA(Descending):
     def __post_init__(self) -> None:
         require_positive("scale", self.scale)
 
+    def _layers(self, objective: Objective, params: Params, x: Array) -> list[Block]:
+        return single_layers(self, graph_on_floats(self, objective, params, x), objective)
+
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        require_dense(self, objective, params, batch.x)
-        outputs = len(params[blocks_of(params)[-1].start]["w"])
-        example = batch.x[0]
-        drawn = jax.random.uniform(key, (outputs, *example.shape), minval=-1)
-        return math.sqrt(6 / example.size) * drawn
+        last, example = self._layers(objective, params, batch.x)[-1], batch.x[0]
+        if last.shape("preactivation") != last.shape("output"):
+            raise InputError(
+                "PEPITA gives the error to the last layer's neurons, so the model must end in "
+                "them, with no pooling after. Add an output layer, or use DirectFeedback."
+            )
+        shape = math.prod(last.shape("output")), *example.shape
+        return math.sqrt(6 / example.size) * jax.random.uniform(key, shape, minval=-1)
 
     def grad(
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
+        layers = self._layers(objective, params, batch.x)
         error = jax.grad(lambda scores: objective.losses(scores, batch.y).sum())
-        first = activities(objective, params, batch.x)
-        moved = batch.x + self.scale * jnp.tensordot(error(first[-1]), state, axes=1)
-        second = activities(objective, params, moved)
-        blocks = blocks_of(params)
-        signals = [first[block.stop] - second[block.stop] for block in blocks[:-1]]
-        signals.append(error(second[-1]))
-        grads = {
-            block.start: outer_update(params[block.start], d, second[block.start], batch)
-            for block, d in zip(blocks, signals, strict=True)
-        }
-        return replaced(params, grads), state, {}
+
+        def forward(weights: Params, rows: Array) -> tuple[list[Array], list[Array]]:
+            """Each layer's a, and its h; the last h is the scores."""
+            drives, activities = [], []
+            for layer in layers:
+                drives.append(layer(weights, jax.lax.stop_gradient(rows), stop="preactivation"))
+                activities.append(layer(params, drives[-1], "preactivation", "activation"))
+                rows = layer(params, activities[-1], "activation")
+            return drives, activities
+
+        first = forward(params, batch.x)[1]
+        sent = error(first[-1]).reshape(len(batch.x), -1)
+        moved = batch.x + self.scale * jnp.tensordot(sent, state, axes=1)
+        _, pull_back, second = jax.vjp(lambda w: forward(w, moved), params, has_aux=True)
+        signals = [*map(jnp.subtract, first[:-1], second[:-1]), error(second[-1])]
+        return pull_back([per_row(batch.share, d) * d for d in signals])[0], state, {}

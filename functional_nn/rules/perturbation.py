@@ -3,17 +3,21 @@
 from collections.abc import Callable
 
 import jax
+import jax.numpy as jnp
 import optax
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from ..errors import require_count, require_positive
-from ..models import BatchNorm, Params
+from ..models import Params
 from ..models.model import per_row
 from ..objective import Batch, Objective
+from ..tracing.neurons import Neurons
 from .gradient import Descending
-from .layerwise import activities, by_position, layers_of, replaced, weighted
 from .rule import RuleState, Step, rule_class, static
+from .structure import graph_of
+
+Estimate = Callable[[Params], Params]  # From one probe's noise to its estimate of the gradient.
 
 
 def _noise_like(key: Array, tree: Params) -> Params:
@@ -31,18 +35,19 @@ class _Probing(Descending):
     def __post_init__(self) -> None:
         require_count("probes", self.probes)
 
-    def draw(self, key: Array, objective: Objective, params: Params, batch: Batch) -> Params:
-        return _noise_like(key, params)
-
-    def estimate(self, noise: Params, objective: Objective, params: Params, batch: Batch) -> Params:
+    def estimator(
+        self, objective: Objective, params: Params, batch: Batch
+    ) -> tuple[Params, Estimate]:
+        """Arrays in the shape of a probe's noise, and what to make of that noise."""
         raise NotImplementedError
 
     def grad(
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
+        like, estimate = self.estimator(objective, params, batch)
+
         def add_probe(index: Array, total: Params) -> Params:
-            noise = self.draw(jax.random.fold_in(key, index), objective, params, batch)
-            found = self.estimate(noise, objective, params, batch)
+            found = estimate(_noise_like(jax.random.fold_in(key, index), like))
             return optax.tree.add_scale(total, 1 / self.probes, found)
 
         grads = jax.lax.fori_loop(0, self.probes, add_probe, optax.tree.zeros_like(params))
@@ -57,15 +62,26 @@ class ForwardGradient(_Probing):
         probes: estimates to average. The variance falls as 1 / probes.
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 1)), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.ForwardGradient()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        The gradient here is (1, 0). One probe points elsewhere, and the mean of many does not.
+
+        >>> neuron = fnn.Objective(fnn.linear(bias=False), lambda score, y: score)
+        >>> params = ({"w": jnp.ones((1, 2))},)
+        >>> batch, key = fnn.Batch(jnp.array([[1.0, 0.0]]), None, jnp.ones(1)), jax.random.key(0)
+        >>> for rule in (fnn.rules.ForwardGradient(), fnn.rules.ForwardGradient(probes=10_000)):
+        ...     found = rule.grad(key, neuron, params, (), batch)[0][0]["w"]
+        ...     print(np.allclose(found, [1, 0], atol=0.05))
+        False
+        True
     """
 
-    def estimate(self, noise: Params, objective: Objective, params: Params, batch: Batch) -> Params:
-        _, slope = jax.jvp(lambda weights: objective.value(weights, batch), (params,), (noise,))
-        return optax.tree.scale(slope, noise)
+    def estimator(
+        self, objective: Objective, params: Params, batch: Batch
+    ) -> tuple[Params, Estimate]:
+        def estimate(noise: Params) -> Params:
+            _, slope = jax.jvp(lambda weights: objective.value(weights, batch), (params,), (noise,))
+            return optax.tree.scale(slope, noise)
+
+        return params, estimate
 
 
 @rule_class
@@ -93,58 +109,65 @@ class WeightPerturbation(_Differencing):
         sigma: the size of the perturbation.
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 1)), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.WeightPerturbation()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        It needs no derivative, so it trains a threshold, whose gradient is 0.
+
+        >>> model = fnn.Sequential([fnn.linear(initializer="zeros"), jnp.sign])
+        >>> objective, x = fnn.Objective(model, fnn.losses.squared_error), np.array([[-1.0], [1.0]])
+        >>> run = fnn.fit(objective, (x, -x), rule=fnn.rules.WeightPerturbation(sigma=0.1))
+        >>> run.predict(x).tolist()
+        [1.0, -1.0]
     """
 
-    def estimate(self, noise: Params, objective: Objective, params: Params, batch: Batch) -> Params:
-        def loss_at(size: float) -> Array:
-            return objective.value(optax.tree.add_scale(params, size, noise), batch)
+    def estimator(
+        self, objective: Objective, params: Params, batch: Batch
+    ) -> tuple[Params, Estimate]:
+        def estimate(noise: Params) -> Params:
+            def loss_at(size: float) -> Array:
+                return objective.value(optax.tree.add_scale(params, size, noise), batch)
 
-        return optax.tree.scale(self.slope(loss_at), noise)
+            return optax.tree.scale(self.slope(loss_at), noise)
+
+        return params, estimate
 
 
 @rule_class
 class NodePerturbation(_Differencing):
     """`d = v * (L(a + sigma v) - L(a - sigma v)) / (2 sigma)` (Fiete and Seung, 2006).
 
-    Every example has its own noise on each neuron, and is judged by its own loss.
+    Every example has its own noise on each neuron, and is judged by its own loss. Under batch
+    statistics a row's noise changes every row's loss, so there the whole batch's loss judges it.
 
     Args:
         probes: estimates to average. The variance falls as 1 / probes.
         sigma: the size of the perturbation.
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 1)), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.NodePerturbation()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        The noise is on the neuron, so whatever it is, the update lies along the input (3, 0).
+
+        >>> neuron = fnn.Objective(fnn.linear(bias=False), lambda score, y: score)
+        >>> params = ({"w": jnp.ones((1, 2))},)
+        >>> batch, key = fnn.Batch(jnp.array([[3.0, 0.0]]), None, jnp.ones(1)), jax.random.key(0)
+        >>> found = fnn.rules.NodePerturbation().grad(key, neuron, params, (), batch)[0][0]["w"]
+        >>> (found != 0).tolist()
+        [[True, False]]
     """
 
     sigma: float = 1e-2
 
-    def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        # Batch statistics would carry one row's noise into every other row's loss.
-        layers_of(self, objective, params, without=[BatchNorm])
-        return ()
+    def estimator(
+        self, objective: Objective, params: Params, batch: Batch
+    ) -> tuple[Params, Estimate]:
+        neurons = Neurons(graph_of(objective, params, batch.x))
 
-    def draw(self, key: Array, objective: Objective, params: Params, batch: Batch) -> Params:
-        layers, weights = layers_of(self, objective, params), by_position(params)
-        inputs = activities(objective, params, batch.x)
-        return _noise_like(key, {i: layers[i](weights[i], inputs[i]) for i in weighted(params)})
+        def estimate(noise: Params) -> Params:
+            def losses_at(size: float) -> Array:
+                scores = neurons.scores(params, optax.tree.scale(size, noise))
+                return objective.losses(scores, batch.y)
 
-    def estimate(self, noise: Params, objective: Objective, params: Params, batch: Batch) -> Params:
-        def losses_at(size: float) -> Array:
-            output = activities(objective, params, batch.x, optax.tree.scale(size, noise))[-1]
-            return objective.losses(output, batch.y)
+            change = batch.share * self.slope(losses_at)
+            signals = [
+                v * (per_row(change, v) if neurons.have_rows else change.sum()) for v in noise
+            ]
+            return neurons.local_gradient(params, signals)
 
-        layers, weights = layers_of(self, objective, params), by_position(params)
-        inputs = activities(objective, params, batch.x)
-        change = batch.share * self.slope(losses_at)
-        grads = {}
-        for index, probe in noise.items():
-            _, pull_back = jax.vjp(layers[index], weights[index], inputs[index])
-            grads[index], _ = pull_back(per_row(change, probe) * probe)
-        return replaced(params, grads)
+        return list(map(jnp.zeros, neurons.shapes)), estimate

@@ -111,8 +111,8 @@ class Rule:
             objective.losses(self.predict_scores(objective, params, state, batch.x), batch.y)
         )
 
-    def feedback(self, key: Array, params: Params, state: RuleState) -> dict[int, Array]:
-        """The weights that stand in for W on the way back, by position of the layer."""
+    def feedback(self, key: Array, params: Params, state: RuleState) -> dict[Any, Array]:
+        """The weights that stand in for W on the way back, by the name of their product."""
         return {}
 
 

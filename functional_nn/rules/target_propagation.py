@@ -1,6 +1,7 @@
 """Difference target propagation: each layer is sent a target through a learned inverse."""
 
-from collections.abc import Callable, Container
+import math
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -9,48 +10,57 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from ..errors import InputError, require_positive
-from ..models import BatchNorm, Conv, Dense, Embedding, Params, Residual
+from ..errors import require_positive
+from ..models import Dense, Params
 from ..models.model import per_row
 from ..objective import Batch, Objective
+from ..tracing.blocks import Block
 from .gradient import Descending
-from .layerwise import activities, apply_chain, blocks_of, layers_of
 from .rule import RuleState, Step, rule_class
+from .structure import block_outputs, blocks, chain_of, from_first_matrix
 
-Invert = Callable[[int, Array], Array]
+Invert = Callable[[Block, Array], Array]
 
 
-def _apply_inverse(inverse: Params, rows: Array) -> Array:
-    return jax.vmap(Dense(len(inverse["b"])).apply, (None, 0))(inverse, rows)
+def _inverse_shape(block: Block) -> tuple[int, int]:
+    """Where a block keeps its steps or pixels, one inverse acts at each. Otherwise it sees all."""
+    below, above = block.shape("input"), block.shape("output")
+    if below and above and below[:-1] == above[:-1]:
+        return below[-1], above[-1]
+    return math.prod(below), math.prod(above)
+
+
+def _apply_inverse(inverses: Params, block: Block, rows: Array) -> Array:
+    inverse, (width, above) = inverses[block.position], _inverse_shape(block)
+    back = jax.vmap(Dense(width).apply, (None, 0))(inverse, rows.reshape(-1, above))
+    return back.reshape(len(rows), *block.shape("input"))
 
 
 def propagate_targets(
+    chain: Sequence[Block],
     objective: Objective,
     params: Params,
     batch: Batch,
     step_size: float,
     invert: Invert,
-    inverted: Container[int],
+    inverted: Container[Block],
 ) -> Params:
     """Local gradients toward targets.
 
-    `invert(position, rows)` undoes the blocks that start at the positions `inverted`. Any other
-    block passes its target down by its true gradient.
+    `invert(block, rows)` undoes the blocks that are `inverted`. Any other block passes its target
+    down by its true gradient.
     """
-    layers = layers_of("Target propagation", objective, params)
-    forward = activities(objective, params, batch.x)
-    error = jax.grad(lambda output: objective.losses(output, batch.y).sum())(forward[-1])
-    target = forward[-1] - step_size * error
-    grads = list(params)
-    for block in reversed(blocks_of(params)):
-        below, above = forward[block.start], forward[block.stop]
-        _, pull_back = jax.vjp(partial(apply_chain, layers[block]), params[block], below)
-        grads[block], _ = pull_back(per_row(batch.share, above) * (above - target) / step_size)
-        if block.start in inverted:
-            target = below + invert(block.start, target) - invert(block.start, above)
+    outputs, pull_back = jax.vjp(lambda weights: block_outputs(chain, weights, batch.x), params)
+    error = jax.grad(lambda output: objective.losses(output, batch.y).sum())(outputs[-1])
+    targets = [outputs[-1] - step_size * error]
+    for block, below, above in reversed(list(zip(chain[1:], outputs, outputs[1:], strict=False))):
+        if block in inverted:
+            target = below + invert(block, targets[0]) - invert(block, above)
         else:
-            target = below - pull_back(above - target)[1]
-    return tuple(grads)
+            target = below - jax.vjp(partial(block, params), below)[1](above - targets[0])[0]
+        targets.insert(0, target)
+    gaps = map(jnp.subtract, outputs, targets)
+    return pull_back([per_row(batch.share, gap) * gap / step_size for gap in gaps])[0]
 
 
 @rule_class
@@ -58,7 +68,7 @@ class TargetPropagation(Descending):
     """`target = h + g(target above) - g(h above)`, with g a learned inverse (Lee et al., 2015).
 
     The last hidden layer's target is `step_size` down the true gradient of the loss. Each g is
-    affine, and learns with its own Adam to undo its layer on blurred activities.
+    affine, and learns with its own Adam to undo its block on blurred activities.
 
     Args:
         step_size: how far down the loss the first target lies.
@@ -66,10 +76,15 @@ class TargetPropagation(Descending):
         inverse_rate: the rate of the inverses' own Adam.
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 1)), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.TargetPropagation()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        The second layer doubles its input, and its inverse learns to halve it.
+
+        >>> chain = fnn.Sequential([fnn.linear(bias=False)] * 3)
+        >>> objective, one = fnn.Objective(chain, fnn.losses.squared_error), jnp.ones((1, 1))
+        >>> params = tuple({"w": w * one} for w in (1, 2, 3))
+        >>> how = {"rule": fnn.rules.TargetPropagation(), "learning_rate": 0.0, "epochs": 1000}
+        >>> run = fnn.fit(objective, (np.linspace(-1, 1, 32),) * 2, params=params, **how)
+        >>> round(run.state.rule_state["inverses"][1]["w"].item(), 2)
+        0.5
     """
 
     step_size: float = 0.1
@@ -87,47 +102,35 @@ class TargetPropagation(Descending):
         # A dead neuron's gradient is exactly 0, where Adam's root would have no derivative.
         return optax.adam(self.inverse_rate, eps_root=1e-30)
 
-    def inverted(self, blocks: list[slice]) -> list[slice]:
+    def inverted(self, chain: list[Block]) -> list[Block]:
         """The blocks that send their targets through an inverse."""
-        return blocks[1:-1]
+        return chain[1:-1]
 
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        layers_of(self, objective, params, without=[Conv, Embedding, BatchNorm, Residual])
-        forward = activities(objective, params, batch.x)
-        if any(forward[block.start].ndim != 2 for block in blocks_of(params)):
-            raise InputError(f"{type(self).__name__} takes vectors, not sequences. Use Backprop.")
         # The output layer gets an inverse under either variant, so one goes on from the other.
-        inverses = {
-            block.start: Dense(forward[block.start].shape[1]).init(
-                jax.random.fold_in(key, block.start), forward[block.stop][0]
-            )
-            for block in blocks_of(params)[1:]
-        }
+        inverses = {}
+        for block in from_first_matrix(chain_of(self, objective, params, batch.x))[1:]:
+            (width, above), own = _inverse_shape(block), jax.random.fold_in(key, block.position)
+            inverses[block.position] = Dense(width).init(own, jnp.zeros(above))
         return {"inverses": inverses, "optimizer": self._adam().init(inverses)}
 
     def grad(
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
-        layers, inverses = layers_of(self, objective, params), state["inverses"]
-        forward, blocks = activities(objective, params, batch.x), self.inverted(blocks_of(params))
+        chain, inverses = from_first_matrix(blocks(objective, params, batch.x)), state["inverses"]
+        inputs = dict(zip(chain[1:], block_outputs(chain[:-1], params, batch.x), strict=True))
+        inverted, invert = self.inverted(chain), partial(_apply_inverse, inverses)
 
         def reconstruction_error(inverses: Params) -> Array:
             total = jnp.zeros_like(batch.weight)
-            for block in blocks:
-                clean = forward[block.start]
-                blur = jax.random.normal(jax.random.fold_in(key, block.start), clean.shape)
-                noisy = clean + self.noise * blur
-                back = _apply_inverse(
-                    inverses[block.start], apply_chain(layers[block], params[block], noisy)
-                )
-                total += jnp.sum((back - noisy) ** 2, axis=1)
+            for block in inverted:
+                clean, own = inputs[block], jax.random.fold_in(key, block.position)
+                noisy = clean + self.noise * jax.random.normal(own, clean.shape)
+                back = _apply_inverse(inverses, block, block(params, noisy))
+                total += jnp.sum((back - noisy).reshape(len(total), -1) ** 2, axis=1)
             return batch.mean(total)
 
-        def invert(position: int, rows: Array) -> Array:
-            return _apply_inverse(inverses[position], rows)
-
-        inverted = [block.start for block in blocks]
-        grads = propagate_targets(objective, params, batch, self.step_size, invert, inverted)
+        grads = propagate_targets(chain, objective, params, batch, self.step_size, invert, inverted)
         updates, optimizer = self._adam().update(
             jax.grad(reconstruction_error)(inverses), state["optimizer"]
         )
@@ -147,11 +150,16 @@ class SimplifiedTargetPropagation(TargetPropagation):
         inverse_rate: the rate of the inverses' own Adam.
 
     Example:
-        >>> objective, x = fnn.Objective(fnn.mlp(4, 1)), [[-1.0], [1.0]]
-        >>> rule = fnn.rules.SimplifiedTargetPropagation()
-        >>> fnn.fit(objective, (x, [0, 1]), rule=rule, learning_rate=0.3).predict(x).tolist()
-        [0, 1]
+        The output layer doubles its input, and its inverse learns to halve it.
+
+        >>> chain = fnn.Sequential([fnn.linear(bias=False)] * 2)
+        >>> objective, one = fnn.Objective(chain, fnn.losses.squared_error), jnp.ones((1, 1))
+        >>> rule, params = fnn.rules.SimplifiedTargetPropagation(), ({"w": one}, {"w": 2 * one})
+        >>> how = {"rule": rule, "learning_rate": 0.0, "epochs": 1000}
+        >>> run = fnn.fit(objective, (np.linspace(-1, 1, 32),) * 2, params=params, **how)
+        >>> round(run.state.rule_state["inverses"][1]["w"].item(), 2)
+        0.5
     """
 
-    def inverted(self, blocks: list[slice]) -> list[slice]:
-        return blocks[1:]
+    def inverted(self, chain: list[Block]) -> list[Block]:
+        return chain[1:]

@@ -1,52 +1,64 @@
-"""Rules for a recurrent layer. `Backprop` is backpropagation through time, `Frozen` a reservoir.
+"""Rules for a recurrent layer, which is any scan over the data whose steps share their weights.
 
-With `u = [h_before; x; 1]`, a step has the slopes `D = leak * tanh'(W u)` and the Jacobian
-`J = (1 - leak) I + diag(D) W_recurrent`, and q is the gradient of that step's loss at h.
+`Backprop` is backpropagation through time, and `Frozen` a reservoir. With the state h, a step has
+the Jacobian `J = dh'/dh`, and q is the gradient at h of the loss of the step that reads it.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from functools import partial
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
 from ..errors import InputError, require_count
-from ..models import Dense, Params, Recurrent, Residual, Sequential
-from ..models.initializers import glorot
+from ..models import Params
 from ..objective import Batch, Objective
+from ..tracing.graph import Graph
+from ..tracing.nodes import Changes, flattened
+from ..tracing.products import Name, with_feedback, without_feedback
+from ..tracing.recurrence import (
+    Arrays,
+    Example,
+    Recurrence,
+    floats_in,
+    has_weights_below,
+    loops_of,
+    with_floats,
+)
+from .feedback import random_feedback
 from .gradient import Descending
-from .layerwise import activities, apply_chain, layers_of, matrices, replaced, weighted
 from .rule import RuleState, Step, rule_class, static
+from .structure import by_leaf, graph_of, loss_of_scores, products_in, require_products
+
+NextState = Callable[[Arrays, Array], Array]  # Of the weights and the state, as one vector.
 
 
-def _recurrent_layers(rule: object, objective: Objective, params: Params) -> dict[int, Recurrent]:
-    layers = layers_of(rule, objective, params, without=[Residual], recurrent=True)
-    found = {i: layer.model for i, layer in enumerate(layers) if isinstance(layer.model, Recurrent)}
-    if not found:
+def _require_loops(rule: object, graph: Graph) -> None:
+    if not loops_of(graph):
         raise InputError(
-            f"{type(rule).__name__} learns through time, so it needs a Recurrent layer, as in "
-            "Sequential([Recurrent(16), Dense(2)]). Backprop trains any model."
+            f"{type(rule).__name__} learns through time, so it needs a recurrent layer, as in "
+            "Sequential([Recurrent(16), Dense(2)]) or --model rnn. Backprop trains any model."
         )
-    return found
 
 
-@dataclass(frozen=True)
-class _Truncated:
-    layer: Recurrent
-    steps: int
+def _require_one_loop(rule: object, graph: Graph) -> None:
+    _require_loops(rule, graph)
+    if len(loops_of(graph)) > 1 or has_weights_below(loops_of(graph)[0]):
+        raise InputError(
+            f"{type(rule).__name__} trains one recurrent layer, with no weights below it. "
+            "Backprop and TruncatedBPTT train stacks and embeddings."
+        )
 
-    def init(self, key: Array, x: Array) -> Params:
-        return self.layer.init(key, x)
 
-    def apply(self, params: Params, x: Array) -> Array:
-        def advance(h: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
-            h = jnp.where(now[0] % self.steps == 0, jax.lax.stop_gradient(h), h)
-            h = self.layer.advance(params, h, now[1])
-            return h, h
-
-        return jax.lax.scan(advance, jnp.zeros(self.layer.width), (jnp.arange(len(x)), x))[1]
+def _gradient_under(
+    changes: Changes, graph: Graph, objective: Objective, params: Params, batch: Batch
+) -> Params:
+    loss = loss_of_scores(objective, batch)
+    return jax.grad(lambda weights: loss(graph.scores(weights, changes=changes)))(params)
 
 
 @rule_class
@@ -59,11 +71,15 @@ class TruncatedBPTT(Descending):
         steps: between cuts, counted from the start of the sequence.
 
     Example:
-        >>> model = fnn.Sequential([fnn.models.Recurrent(4), fnn.models.LastStep(), fnn.linear()])
-        >>> x, rule = [[[-1.0], [0.0]], [[1.0], [0.0]]], fnn.rules.TruncatedBPTT()
-        >>> run = fnn.fit(fnn.Objective(model), (x, [0, 1]), rule=rule, learning_rate=0.3)
-        >>> run.predict(x).tolist()
-        [0, 1]
+        Each step has an input of its own, and only those after the last cut get an update.
+
+        >>> model = fnn.Sequential([fnn.models.Recurrent(1), fnn.models.LastStep()])
+        >>> objective, one = fnn.Objective(model), jnp.ones(1)
+        >>> batch = fnn.Batch(jnp.eye(4)[None], one, one)
+        >>> params = model.init(jax.random.key(0), batch.x[0])
+        >>> grads = fnn.rules.TruncatedBPTT(2).grad(None, objective, params, (), batch)[0]
+        >>> (grads[0]["w"][0, 1:] != 0).tolist()
+        [False, False, True, True]
     """
 
     steps: int = static(4)
@@ -74,113 +90,108 @@ class TruncatedBPTT(Descending):
         require_count("steps", self.steps)
 
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        _recurrent_layers(self, objective, params)
+        _require_loops(self, graph_of(objective, params, batch.x))
         return ()
 
     def grad(
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
-        assert isinstance(objective.model, Sequential)
-        cut = Sequential(
-            _Truncated(layer, self.steps) if isinstance(layer, Recurrent) else layer
-            for layer in objective.model.layers
-        )
-        return jax.grad(replace(objective, model=cut).value)(params, batch), state, {}
-
-
-class Moment(NamedTuple):
-    """What a rule knows at one step of one row."""
-
-    u: Array
-    slopes: Array  # D
-    q: Array
-    noise: Array
-    leak: float
-    carry: Callable[[Array], Array]  # multiplies by J, along the first axis
+        graph, changes = graph_of(objective, params, batch.x), Changes(truncation=self.steps)
+        return _gradient_under(changes, graph, objective, params, batch), state, {}
 
 
 class _Forward(Descending):
-    """Carries a trace forward in time, and adds up one update for the whole sequence."""
+    """Carries a trace of dh/dW forward in time, and adds up one update for the whole sequence."""
 
-    def blank(self, width: int, inputs: int) -> Any:
-        """A row's trace before its first step."""
+    def blank(self, state: Array, weights: Arrays) -> Any:
+        """An example's trace before its first step."""
         raise NotImplementedError
 
-    def advance(self, trace: Any, now: Moment) -> tuple[Any, Array]:
-        """The next trace, and this step's update of `[W, b]`."""
+    def advance(
+        self, trace: Any, step: NextState, weights: Arrays, state: Array, noise: Array
+    ) -> Any:
+        """The trace of the next state."""
+        raise NotImplementedError
+
+    def credit(self, trace: Any, q: Array) -> Arrays:
+        """`q . dh/dW`."""
         raise NotImplementedError
 
     def draw(self, key: Array, shape: tuple[int, ...]) -> Array:
-        """Noise for each row, step and neuron."""
+        """Noise for each row, step and number of the state."""
         return jnp.zeros(shape)
 
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        if list(_recurrent_layers(self, objective, params)) != weighted(params)[:1]:
-            raise InputError(
-                f"{type(self).__name__} trains one Recurrent layer, with no weights below it. "
-                "Backprop and TruncatedBPTT train stacks and embeddings."
-            )
+        _require_one_loop(self, graph_of(objective, params, batch.x))
         return {}
+
+    def _of_example(self, example: Example, noise: Array) -> Arrays:
+        weights, (start, unravel) = example.weights, ravel_pytree(floats_in(example.start))
+
+        def one_step(carried: tuple[Arrays, Any, Arrays], seen: Any) -> tuple[Any, None]:
+            (carry, trace, total), (item, errors, noise) = carried, seen
+
+            def results(weights: Arrays, state: Array) -> tuple[Array, Arrays]:
+                after, outputs = example.step(weights, with_floats(carry, unravel(state)), item)
+                return ravel_pytree(floats_in(after))[0], floats_in(outputs)
+
+            state = ravel_pytree(floats_in(carry))[0]
+            direct, q = jax.vjp(lambda *at: results(*at)[1], weights, state)[1](errors)
+            total = optax.tree.add(total, direct, self.credit(trace, q))
+            trace = self.advance(trace, lambda *at: results(*at)[0], weights, state, noise)
+            return (example.step(weights, carry, item)[0], trace, total), None
+
+        first = example.start, self.blank(start, weights), optax.tree.zeros_like(weights)
+        seen = example.xs, example.errors, noise
+        (_, trace, total), _ = jax.lax.scan(one_step, first, seen, reverse=example.is_reversed)
+        return optax.tree.add(total, self.credit(trace, ravel_pytree(example.final_errors)[0]))
 
     def grad(
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
-        ((place, layer),) = _recurrent_layers(self, objective, params).items()
-        x, h = activities(objective, params, batch.x)[place : place + 2]
-        above, layers = slice(place + 1, None), layers_of(self, objective, params, recurrent=True)
-
-        def readout(weights: Params, h: Array) -> Array:
-            return apply_chain(layers[above], weights[above], h)
-
-        error = jax.grad(lambda s: batch.mean(objective.losses(s, batch.y)))(readout(params, h))
-        grads, _ = jax.vjp(readout, params, h)[1](error)
-        backward = replaced(params, {i: params[i] | {"w": b} for i, b in state.items()})
-        _, q = jax.vjp(readout, backward, h)[1](error)
-
-        w, leak = jnp.column_stack([params[place]["w"], params[place]["b"]]), layer.leak
-        before = jnp.pad(h[:, :-1], ((0, 0), (1, 0), (0, 0)))
-        u = jnp.concatenate([before, x, jnp.ones_like(h[..., :1])], axis=-1)
-
-        def step(carried: tuple[Any, Array], seen: tuple[Array, ...]) -> tuple[Any, None]:
-            u, q, noise = seen
-            slopes = leak * (1 - jnp.tanh(w @ u) ** 2)
-            jacobian = (1 - leak) * jnp.eye(len(w)) + slopes[:, None] * w[:, : len(w)]
-            now = Moment(u, slopes, q, noise, leak, lambda m: jnp.tensordot(jacobian, m, axes=1))
-            trace, update = self.advance(carried[0], now)
-            return (trace, carried[1] + update), None
-
-        def of_row(*seen: Array) -> Array:
-            return jax.lax.scan(step, (self.blank(*w.shape), jnp.zeros_like(w)), seen)[0][1]
-
-        total = jax.vmap(of_row)(u, q, self.draw(key, h.shape)).sum(axis=0)
-        return replaced(grads, {place: {"w": total[:, :-1], "b": total[:, -1]}}), state, {}
+        layer = Recurrence(graph_of(objective, params, batch.x))
+        noise = self.draw(key, (len(batch.x), layer.length, layer.state_size))
+        loss = loss_of_scores(objective, batch)
+        return layer.gradient(params, loss, self._of_example, noise), state, {}
 
 
 @rule_class
 class RTRL(_Forward):
     """`M = J M + dh/dW`, `g += q . M`: real-time recurrent learning (Williams and Zipser, 1989).
 
-    It is the true gradient with no pass backward in time, for `width^3` numbers a row.
+    It is the true gradient with no pass backward in time, for a row's state times its weights.
 
     Example:
-        >>> model = fnn.Sequential([fnn.models.Recurrent(4), fnn.models.LastStep(), fnn.linear()])
-        >>> x, rule = [[[-1.0], [0.0]], [[1.0], [0.0]]], fnn.rules.RTRL()
-        >>> run = fnn.fit(fnn.Objective(model), (x, [0, 1]), rule=rule, learning_rate=0.3)
-        >>> run.predict(x).tolist()
-        [0, 1]
+        >>> model = fnn.Sequential([fnn.models.Recurrent(3), fnn.models.LastStep(), fnn.linear()])
+        >>> objective, one = fnn.Objective(model), jnp.ones(1)
+        >>> batch = fnn.Batch(jnp.eye(4)[None], one, one)
+        >>> params = model.init(jax.random.key(0), batch.x[0])
+        >>> found = fnn.rules.RTRL().grad(None, objective, params, {}, batch)[0]
+        >>> np.allclose(found[0]["w"], jax.grad(objective.value)(params, batch)[0]["w"], atol=1e-6)
+        True
     """
 
-    def blank(self, width: int, inputs: int) -> Any:
-        return jnp.zeros((width, width, inputs))
+    def blank(self, state: Array, weights: Arrays) -> Any:
+        return [jnp.zeros((len(state), *w.shape), w.dtype) for w in weights]
 
-    def advance(self, trace: Any, now: Moment) -> tuple[Any, Array]:
-        trace = now.carry(trace) + jnp.diag(now.slopes)[:, :, None] * now.u[None, None]
-        return trace, jnp.tensordot(now.q, trace, axes=1)
+    def advance(
+        self, trace: Any, step: NextState, weights: Arrays, state: Array, noise: Array
+    ) -> Any:
+        direct, jacobian = jax.jacrev(step, (0, 1))(weights, state)
+        return jax.tree.map(lambda d, m: d + _dot(jacobian, m), direct, trace)
+
+    def credit(self, trace: Any, q: Array) -> Arrays:
+        return [_dot(q, m) for m in trace]
 
 
-def _balance(top: Array, bottom: Array) -> Array:
+def _dot(left: Array, trace: Array) -> Array:
+    return jnp.tensordot(left, trace, axes=1).astype(trace.dtype)
+
+
+def _balance(top: Any, bottom: Any) -> Array:
     """`sqrt(|top| / |bottom|)`. A trace starts at zero, where this and its slope must be finite."""
-    return ((jnp.sum(top**2) + 1e-14) / (jnp.sum(bottom**2) + 1e-14)) ** 0.25
+    squares = [optax.tree.norm(part, squared=True) + 1e-14 for part in (top, bottom)]
+    return (squares[0] / squares[1]) ** 0.25
 
 
 @rule_class
@@ -190,66 +201,104 @@ class UORO(_Forward):
     Random signs keep M at rank one, so the update is unbiased, cheap and noisy.
 
     Example:
-        >>> model = fnn.Sequential([fnn.models.Recurrent(4), fnn.models.LastStep(), fnn.linear()])
-        >>> x, rule = [[[-1.0], [0.0]], [[1.0], [0.0]]], fnn.rules.UORO()
-        >>> run = fnn.fit(fnn.Objective(model), (x, [0, 1]), rule=rule, learning_rate=0.3)
-        >>> run.predict(x).tolist()
-        [0, 1]
+        One draw misses the gradient, and the mean of many does not.
+
+        >>> model = fnn.Sequential([fnn.models.Recurrent(3), fnn.models.LastStep(), fnn.linear()])
+        >>> objective, one = fnn.Objective(model), jnp.ones(1)
+        >>> batch = fnn.Batch(jnp.eye(4)[None], one, one)
+        >>> params, rule = model.init(jax.random.key(0), batch.x[0]), fnn.rules.UORO()
+        >>> keys = jax.random.split(jax.random.key(1), 10_000)
+        >>> draws = jax.vmap(lambda k: rule.grad(k, objective, params, {}, batch)[0][0]["w"])(keys)
+        >>> true = jax.grad(objective.value)(params, batch)[0]["w"]
+        >>> [np.allclose(found, true, atol=0.01) for found in (draws[0], draws.mean(axis=0))]
+        [False, True]
     """
 
-    def blank(self, width: int, inputs: int) -> Any:
-        return jnp.zeros(width), jnp.zeros((width, inputs))
+    def blank(self, state: Array, weights: Arrays) -> Any:
+        return jnp.zeros_like(state), optax.tree.zeros_like(weights)
 
     def draw(self, key: Array, shape: tuple[int, ...]) -> Array:
         return jax.random.rademacher(key, shape, float)
 
-    def advance(self, trace: Any, now: Moment) -> tuple[Any, Array]:
-        a, b = now.carry(trace[0]), trace[1]
-        m = jnp.outer(now.noise * now.slopes, now.u)
+    def advance(
+        self, trace: Any, step: NextState, weights: Arrays, state: Array, noise: Array
+    ) -> Any:
+        a, b = jax.jvp(partial(step, weights), (state,), (trace[0],))[1], trace[1]
+        (m,) = jax.vjp(lambda moved: step(moved, state), weights)[1](noise)
         # Any r and s leave the mean as it is. These make the variance least.
-        r, s = _balance(b, a), _balance(m, now.noise)
-        a, b = r * a + s * now.noise, b / r + m / s
-        return (a, b), (now.q @ a) * b
+        r, s = _balance(b, a), _balance(m, noise)
+        return r * a + s * noise, optax.tree.add_scale(optax.tree.scale(1 / r, b), 1 / s, m)
+
+    def credit(self, trace: Any, q: Array) -> Arrays:
+        return optax.tree.cast_like(optax.tree.scale(q @ trace[0], trace[1]), trace[1])
 
 
 @rule_class
-class RFLO(_Forward):
+class RFLO(Descending):
     """`P = (1 - leak) P + D u^T`, `g += diag(q) P`: a trace at each synapse (Murray, 2019).
 
     It leaves out what a weight does through other neurons, so it remembers only as long as the
-    leak does. Under random feedback the state maps the readout's position to its B.
+    leak does. That is the gradient with nothing passed back through the recurrent layer's products,
+    which is how it is computed. The state maps the name of each product above that layer to its B.
 
     Args:
         symmetric: whether the error comes back by the readout's own weights, or by a random B.
 
     Example:
-        >>> model = fnn.Sequential([fnn.models.Recurrent(4), fnn.models.LastStep(), fnn.linear()])
-        >>> x, rule = [[[-1.0], [0.0]], [[1.0], [0.0]]], fnn.rules.RFLO()
-        >>> run = fnn.fit(fnn.Objective(model), (x, [0, 1]), rule=rule, learning_rate=0.3)
-        >>> run.predict(x).tolist()
-        [0, 1]
+        Each step has an input of its own. With no leak, only the last one gets an update.
+
+        >>> model = fnn.Sequential([fnn.models.Recurrent(1, leak=1.0), fnn.models.LastStep()])
+        >>> objective, one = fnn.Objective(model), jnp.ones(1)
+        >>> batch = fnn.Batch(jnp.eye(4)[None], one, one)
+        >>> params = model.init(jax.random.key(0), batch.x[0])
+        >>> grads = fnn.rules.RFLO().grad(None, objective, params, {}, batch)[0]
+        >>> (grads[0]["w"][0, 1:] != 0).tolist()
+        [False, False, False, True]
     """
 
     symmetric: bool = static(False)
 
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        super().init(key, objective, params, batch)
-        if self.symmetric:
-            return {}
-        last, layers = len(params) - 1, layers_of(self, objective, params, recurrent=True)
-        if list(matrices(params))[1:] != [last] or not isinstance(layers[last].model, Dense):
-            raise InputError(
-                "RFLO's random feedback stands in for a linear readout, so the model must end in "
-                "its only Dense layer. RFLO(symmetric=True) takes any layers on top."
-            )
-        return {last: glorot(key, params[last]["w"].shape)}
+        graph = graph_of(objective, params, batch.x)
+        _require_one_loop(self, graph)
+        require_products(self, graph)
+        within = {leaf for value in loops_of(graph)[0].weights for leaf in value.leaves}
+        above = [product for product in products_in(graph, objective) if product.leaf not in within]
+        return {} if self.symmetric else random_feedback(key, above)
 
-    def feedback(self, key: Array, params: Params, state: RuleState) -> dict[int, Array]:
+    def feedback(self, key: Array, params: Params, state: RuleState) -> dict[Name, Array]:
         return state
 
-    def blank(self, width: int, inputs: int) -> Any:
-        return jnp.zeros((width, inputs))
+    def grad(
+        self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
+    ) -> Step:
+        graph = graph_of(objective, params, batch.x)
+        above = with_feedback(graph, params, by_leaf(params, state), graph.nodes).operations
+        changes = Changes({**above, **without_feedback(flattened(loops_of(graph)))})
+        return _gradient_under(changes, graph, objective, params, batch), state, {}
 
-    def advance(self, trace: Any, now: Moment) -> tuple[Any, Array]:
-        trace = (1 - now.leak) * trace + jnp.outer(now.slopes, now.u)
-        return trace, now.q[:, None] * trace
+
+@rule_class
+class EProp(RFLO):
+    """`g += (B e) * a trace of psi u^T` at each synapse of spiking neurons (Bellec et al., 2020).
+
+    A trace follows all of its own neuron's state, so the slow threshold of an adaptive neuron gives
+    it a long memory. No error passes from one neuron to another. On tanh neurons that is `RFLO`.
+
+    Args:
+        symmetric: whether the error comes back by the readout's own weights, or by a random B.
+
+    Example:
+        A neuron spikes at the first step. Its voltage keeps nothing, so at the last step that input
+        gets credit only through an adaptive threshold.
+
+        >>> def credits_first_input(adaptation):
+        ...     cell = fnn.models.LIFCell(1, decay=0.0, adaptation=adaptation)
+        ...     model = fnn.Sequential([fnn.models.Recurrent(cell=cell), fnn.models.LastStep()])
+        ...     params = {"w": jnp.array([[0.0, 1.2, 0.0, 1.2]]), "b": jnp.zeros(1)}, ()
+        ...     batch = fnn.Batch(jnp.eye(3)[None], jnp.ones(1), jnp.ones(1))
+        ...     grads = fnn.rules.EProp().grad(None, fnn.Objective(model), params, {}, batch)[0]
+        ...     return bool(grads[0]["w"][0, 1])
+        >>> credits_first_input(0.0), credits_first_input(0.5)
+        (False, True)
+    """

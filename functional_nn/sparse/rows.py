@@ -12,9 +12,9 @@ import numpy as np
 from jax import Array
 
 from ..precision import float_type
+from .dense_code import TwoSizes, sparsely
 from .filled import Cells, take
 from .matrices import Matrix, as_csr, is_sparse
-from .tracing import TwoSizes, sparsely
 
 _ROWS_AT_ONCE = 1024
 # A model may need the rows that it scores as a dense array.

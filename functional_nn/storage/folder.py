@@ -30,6 +30,7 @@ OUTPUTS = (
     "diagnostics.png",
     "hyperplane.png",
     "filters.png",
+    "spikes.png",
     "predictions.png",
     "settings.png",
     "critical-difference.png",

@@ -17,7 +17,7 @@ _KINDS: dict[str, type] = {
     kind.__name__: kind
     for kind in _EXPORTED
     if isinstance(kind, type)
-    and (issubclass(kind, rules.Rule) or (is_dataclass(kind) and hasattr(kind, "apply")))
+    and (issubclass(kind, rules.Rule) or (is_dataclass(kind) and hasattr(kind, "init")))
 }
 _FROM_JAX = (
     *("celu", "elu", "hard_sigmoid", "hard_silu", "hard_tanh", "leaky_relu", "log_sigmoid"),
@@ -28,6 +28,7 @@ _FUNCTIONS: dict[str, Any] = {
     **{name: getattr(jax.nn, name) for name in _FROM_JAX},
     **{name: getattr(jnp, name) for name in ("abs", "sign", "sin", "square")},
     "identity": identity,
+    "cut": models.cut,
 }
 
 

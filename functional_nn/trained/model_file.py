@@ -11,7 +11,7 @@ from ..training.key_data import as_key_data
 from .blueprints import blueprint
 from .network import Network
 
-FORMAT = Format("functional_nn.model", version=2, noun="model")
+FORMAT = Format("functional_nn.model", version=3, noun="model")
 
 _PROBE_ROWS = 4
 

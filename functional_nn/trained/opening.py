@@ -15,6 +15,7 @@ import numpy as np
 from ..data import Encoding, Scaling
 from ..errors import InputError
 from ..models import Model, mlp
+from ..models.adapters import keys_of_older_files
 from ..objective import Batch
 from ..rules.rule import RuleLike, as_rule, predicts_itself
 from ..training.key_data import as_key_data, as_keys
@@ -60,7 +61,7 @@ def load(
         lacks_rule = bool(description["rule_predicts"]) and bare.rule is None
     if not (lacks_model or lacks_rule):
         with _refusing(damaged):
-            return _with_weights(bare, arrays)
+            return _with_weights(bare, arrays, description["version"])
 
     needed = ["model"] * lacks_model + ["rule"] * lacks_rule
     if (lacks_model and model is None) or (lacks_rule and not predicts_itself(rule)):
@@ -71,7 +72,8 @@ def load(
         )
     given: dict[str, Any] = {"model": model, "rule": rule}
     with _refusing(f"{path} was saved with another {' or '.join(needed)} ({{}}). Pass the same."):
-        opened = _with_weights(replace(bare, **{name: given[name] for name in needed}), arrays)
+        bare = replace(bare, **{name: given[name] for name in needed})
+        opened = _with_weights(bare, arrays, description["version"])
         found, wanted = probe(opened, len(opened.encoding.features)), arrays["probe"]
         if not np.allclose(found, wanted, 0, _PROBE_TOLERANCE * np.abs(wanted).max(), True):
             raise ValueError("the weights fit, but the answers differ")
@@ -128,7 +130,9 @@ def _scaling(arrays: _Arrays, features: int) -> Scaling:
     return Scaling(*parts)
 
 
-def _with_weights(bare: Classifier | Regressor, arrays: _Arrays) -> Classifier | Regressor:
+def _with_weights(
+    bare: Classifier | Regressor, arrays: _Arrays, version: int
+) -> Classifier | Regressor:
     """The model and the rule say how the arrays nest. Only shapes are computed, never weights."""
     objective, rule, classes = bare.objective, bare.rule, len(bare.encoding.classes)
 
@@ -145,6 +149,8 @@ def _with_weights(bare: Classifier | Regressor, arrays: _Arrays) -> Classifier |
     )
     if scores.ndim != 2 or scores.shape[1] < outputs_for(classes):
         raise ValueError(f"scores of shape {scores.shape[1:]} do not suit its target")
+    if version <= 2:
+        arrays = keys_of_older_files(named_leaves("params", params)) | arrays
     for name, leaf in named_leaves("params", params).items():
         if name in arrays and not (
             arrays[name].shape == leaf.shape and np.isfinite(arrays[name]).all()

@@ -9,8 +9,8 @@ import optax
 from jax import Array
 
 from ..rules.rule import Info
+from ..sparse.dense_code import sparsely
 from ..sparse.filled import take
-from ..sparse.tracing import sparsely
 from . import sharding
 from .batches import Batches, Segments
 from .learner import Learner, Readout

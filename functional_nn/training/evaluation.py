@@ -16,9 +16,9 @@ from ..models.model import per_row
 from ..objective import Batch, Objective, decide
 from ..precision import full_precision
 from ..rules.rule import Info, Rule, as_rule
+from ..sparse.dense_code import sparsely
 from ..sparse.filled import take
 from ..sparse.rows import rows_at_once
-from ..sparse.tracing import sparsely
 from . import sharding
 from .advance import Keep
 from .batches import Examples, Split, map_where

@@ -26,6 +26,7 @@ from .optimizers import LearningRate
 from .randomness import Stream
 from .schedules import Schedule, as_schedule
 from .state import State
+from .weight_decay import WeightDecay
 
 
 def draw(model: Model, seed: Array, example: Array) -> Params:
@@ -47,7 +48,7 @@ def _for_trained(function: Callable[..., Trained], state: Any, *others: Any) -> 
 
 def _read_out(part: Trained) -> Trained:
     weights = optimizers.evaluation_point(part.optimizer_state, trainable(part.weights))
-    return Trained(with_statistics(weights, part.weights))
+    return replace(part, weights=with_statistics(weights, part.weights), optimizer_state=None)
 
 
 class Readout(NamedTuple):
@@ -144,7 +145,7 @@ class Learner:
         with full_precision():
             rule_key, rule = Stream.RULE.key(seed), as_rule(self.rule)
             rule_state = _for_trained(
-                lambda part: Trained(part.weights, None, optimizer.init(trainable(part.weights))),
+                lambda part: replace(part, optimizer_state=optimizer.init(trainable(part.weights))),
                 rule.init(rule_key, self.objective, params, batch),
             )
         grows_from_rate = optimizers.parts(optimizer_state, optax.ScaleByRpropState)
@@ -176,7 +177,11 @@ class Learner:
         dropout = Stream.DROPOUT.key(state.seed, state.step)
         objective = self.objective.in_training(dropout, batch.weight)
         optimizer = optimizers.build(self.optimizer, self.rate)
-        rate = ratio = None
+        decay, rate, ratio = (
+            WeightDecay.of(self.weight_decay, objective, params, batch.x),
+            None,
+            None,
+        )
         if state.rate is not None:
             rate = jnp.asarray(self.rate, state.rate.dtype)
             ratio = rate / jnp.where(state.rate > 0, state.rate, 1)
@@ -196,12 +201,12 @@ class Learner:
                 kept = optimizers.at_rate(optimizer, kept, weights, ratio)
             updates, kept = optimizers.update(
                 optimizer,
-                self._decayed(grads, weights),
+                decay.added(grads, weights),
                 kept,
                 weights,
-                self._penalised(loss, params),
-                lambda trial: self._penalised(loss_at(trial), trial),
-                lambda trial: self._decayed(rule_at(trial)[0], trial),
+                decay.penalised(loss, params),
+                lambda trial: decay.penalised(loss_at(trial), trial),
+                lambda trial: decay.added(rule_at(trial)[0], trial),
             )
             moved = optax.apply_updates(widened(trainable(new)), updates)
             return with_statistics(moved, new), kept
@@ -210,7 +215,7 @@ class Learner:
             if new.grads is None:
                 raise InputError("A rule must return each Trained part as part.with_grads(...).")
             weights, kept = descend(new.grads, old.optimizer_state, old.weights, new.weights)
-            return Trained(weights, None, kept)
+            return replace(new, weights=weights, grads=None, optimizer_state=kept)
 
         with full_precision():
             loss = loss_at(params)  # The compiler shares this forward pass with the rule's own.
@@ -249,19 +254,6 @@ class Learner:
 
     def predict(self, readout: Readout, x: Array) -> Array:
         return answers(self.objective.predicted_task, self.scores(readout, x), x)
-
-    def _decayed(self, grads: Params, weights: Params) -> Params:
-        """Decay acts on matrices and kernels, not on biases or the scales of normalisation."""
-        grads, decay = trainable(grads), self.weight_decay
-        if decay is None:
-            return grads
-        return jax.tree.map(lambda g, w: g + decay * w if w.ndim > 1 else g, grads, weights)
-
-    def _penalised(self, loss: Any, params: Params) -> Any:
-        if self.weight_decay is None or loss is None:
-            return loss
-        weights = [leaf for leaf in jax.tree.leaves(trainable(params)) if leaf.ndim > 1]
-        return loss + self.weight_decay / 2 * optax.tree.norm(weights, squared=True)
 
 
 def _amount(name: str, value: Any) -> Any:

@@ -18,7 +18,7 @@ from ..models import Params
 from ..models.model import trainable
 from ..objective import Objective
 from ..rules.rule import Info, predicts_itself
-from ..sparse.tracing import sparsely
+from ..sparse.dense_code import sparsely
 from .advance import Keep, Kept, advance
 from .batches import Batches, Examples, Segments, Split, order_rows
 from .compiling import (

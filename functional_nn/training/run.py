@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import InputError
 from ..models import Params
 from ..precision import local_precision
+from ..rules.structure import measured_paths
 from ..sparse.rows import by_rows
 from .batches import Examples, Split
 from .checks import examples_of, given_to_model, new_rows
@@ -53,6 +54,7 @@ class Origin(NamedTuple):
 
     start: Any  # The weights or the state that it was given, if any.
     checksum: Any  # Of the targets and a sample of the rows, unless they were traced.
+    no_rows: Any  # An empty batch, for the shape and type of the examples.
     steps: int | None = None  # As many as it was asked to take, if it was.
     is_streamed: bool | None = None
 
@@ -62,12 +64,13 @@ class Origin(NamedTuple):
 
     @staticmethod
     def of(start: Any, data: Examples) -> "Origin":
+        no_rows = np.zeros((0, *data.x.shape[1:]), data.x.dtype)
         if is_traced(data):
-            return Origin(start, None)
+            return Origin(start, None, no_rows)
         inputs = map(np.asarray, jax.tree.leaves(data.x))
         arrays = [*(a[:: 1 + len(a) // _CHECKED_ROWS] for a in inputs), *jax.tree.leaves(data[1:])]
         sample = b"".join(np.asarray(array).tobytes() for array in arrays)
-        return Origin(start, np.uint32(zlib.crc32(sample, len(data.x))))
+        return Origin(start, np.uint32(zlib.crc32(sample, len(data.x))), no_rows)
 
 
 @jax.tree_util.register_dataclass
@@ -102,6 +105,14 @@ class Run:
         """The raw scores that `predict` decides from, (rows, outputs)."""
         return self._answer(Learner.scores, x)
 
+    @property
+    def weight_paths(self) -> list[str]:
+        """The arrays of weights that the columns of each diagnostic are of, such as "2/w"."""
+        self.require_one()
+        like = self._origin.no_rows
+        x = jax.ShapeDtypeStruct((1, *like.shape[1:]), like.dtype)
+        return measured_paths(self._learner.combine().objective, self.params, x)
+
     def require_one(self) -> None:
         """A layer would take the mapped axis for one of its own, and answer without an error."""
         if np.ndim(self.state.step):
@@ -117,7 +128,7 @@ class Run:
     def _replay(self, data: Any) -> Trajectory:
         """The weights as they learned, from training again on the same data."""
         self.require_one()
-        learner, (start, checksum, steps, is_streamed) = self._learner.combine(), self._origin
+        learner, (start, checksum, _, steps, is_streamed) = self._learner.combine(), self._origin
         if is_streamed:
             raise InputError("A run on a stream cannot be trained again. To watch it, fit arrays.")
         examples = examples_of(data, "given")

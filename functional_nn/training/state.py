@@ -12,12 +12,14 @@ from jax import Array
 
 from ..errors import InputError
 from ..models import Params
+from ..models.adapters import keys_of_older_files
 from ..precision import is_narrow, widened
 from ..storage.archive import Format
 from ..storage.atomic import write_atomically
 from .key_data import as_key_data, as_keys
 
-_FORMAT = Format("functional_nn.state", version=2, noun="training state")
+_FORMAT = Format("functional_nn.state", version=3, noun="training state")
+_BY_POSITION = re.compile(r"\.rule_state\[\d+\]")
 
 
 @jax.tree_util.register_dataclass
@@ -72,6 +74,24 @@ def _from_version_1(found: dict[str, Any], wanted: dict[str, Any], rate: Any) ->
     return found
 
 
+def _from_version_2(found: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
+    # Direct feedback had a B for each layer inside a residual block too.
+    if any(map(_BY_POSITION.fullmatch, wanted)):
+        found = {
+            n: leaf for n, leaf in found.items() if n in wanted or not _BY_POSITION.fullmatch(n)
+        }
+    for name in filter(_BY_POSITION.fullmatch, found.keys() & wanted.keys()):
+        if found[name].squeeze().shape == tuple(size for size in wanted[name].shape if size > 1):
+            found[name] = found[name].reshape(wanted[name].shape)  # It kept axes of length 1.
+    return keys_of_older_files(wanted) | found
+
+
+def _has_own_feedback_by_step(name: str, found: Any, wanted: Any) -> bool:
+    """Direct feedback on a sequence began so up to version 2, and such a run goes on with it."""
+    is_feedback = _BY_POSITION.fullmatch(name) and found is not None and wanted is not None
+    return bool(is_feedback) and (found.ndim, *found.shape[2:]) == (3, *wanted.shape[1:])
+
+
 def restore(
     source: State | str | os.PathLike[str], like: State, given: dict[str, Any], rate: Any
 ) -> State:
@@ -84,6 +104,8 @@ def restore(
         arguments = description.get("arguments", ())
         if description["version"] == 1:
             found = _from_version_1(found, wanted, rate)
+        if description["version"] <= 2:
+            found = _from_version_2(found, wanted)
     require_given(arguments, given)
 
     def describe(leaf: Any) -> str:
@@ -93,6 +115,7 @@ def restore(
         has, needs = describe(found.get(name)), describe(wanted.get(name))
         # The run that saved it was given 16-bit weights, and this one goes on with them.
         is_kept = is_narrow(found.get(name)) and needs == describe(widened(found[name]))
+        is_kept |= _has_own_feedback_by_step(name, found.get(name), wanted.get(name))
         if has != needs and not is_kept:
             raise InputError(
                 f"The state has {has} at {name}, where this run needs {needs}. Resume with the "

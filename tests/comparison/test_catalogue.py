@@ -83,11 +83,13 @@ def test_a_regression_is_refused_by_name_just_for_the_rules_of_classes(name):
     [
         ({"rules": "rtrl"}, "rtrl learns through time, so add --model rnn"),
         ({"rules": "rflo", "hidden": 4}, "rflo learns through time"),
-        ({"rules": "pepita", "model": "rnn"}, "pepita cannot train a recurrent.*: backprop.*uoro"),
-        ({"rules": "backprop,oja", "model": "cnn"}, "oja cannot run.*with Conv"),
-        ({"rules": "uoro", "model": "rnn", "hidden": (4, 4)}, "uoro cannot run.*one Recurrent"),
+        ({"rules": "pepita", "model": "rnn"}, "pepita cannot run.*in a recurrent layer"),
+        ({"rules": "backprop,oja", "model": "cnn"}, "oja cannot run.*a convolution"),
+        ({"rules": "uoro", "model": "rnn", "hidden": (4, 4)}, "uoro cannot run.*one recurrent"),
         ({"model": "rnn", "activation": "relu"}, "are tanh"),
-        ({"model": "lstm"}, "cnn, rnn"),
+        ({"model": "snn", "activation": "relu"}, "snn spike"),
+        ({"rules": "e-prop", "model": "transformer"}, "e-prop learns through time"),
+        ({"model": "lstm"}, "cnn, rnn, snn, transformer"),
     ],
 )
 def test_what_does_not_suit_the_model_is_refused_before_training(options, message):
@@ -103,6 +105,23 @@ def test_a_recurrent_model_reads_rows_and_truncation_cuts_them(tmp_path):
     assert found.results[0].diagnostics["angle"][:, 0].min() > 1
     assert fnn.load(tmp_path).predict(IMAGES).tolist() == found.model.predict(IMAGES).tolist()
     assert not (tmp_path / "filters.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("model", "rule", "paths"),
+    [
+        ("snn", "e-prop", ["1/w", "3/w"]),
+        ("transformer", "direct-feedback", ["0/w", "2/attention/key/w"]),
+    ],
+)
+def test_a_named_model_learns_a_table_and_opens_again(model, rule, paths, tmp_path):
+    x, how = IMAGES[:, 0] + 2 * Y[:, None], QUICK | {"epochs": 60}
+    found = fnn.compare((x, Y), rules=rule, model=model, hidden=8, out=tmp_path, **how)
+    assert found.results[0].score > 0.7
+    assert fnn.Comparison.load(tmp_path).results[0].weight_paths[:2] == paths
+    assert fnn.load(tmp_path).predict(x).tolist() == found.model.predict(x).tolist()
+    has_section = 'id="spikes"' in (tmp_path / "report.html").read_text()
+    assert (tmp_path / "spikes.png").exists() == has_section == (model == "snn")
 
 
 def test_a_rule_that_predicts_by_itself_is_kept_as_tuned_and_its_filters_are_shown(tmp_path):

@@ -14,6 +14,9 @@ from flax import linen
 import functional_nn as fnn
 from functional_nn.models import from_equinox, from_linen, from_nnx
 from functional_nn.models.model import Statistics
+from functional_nn.tracing.graph import paths_in
+from tests.models import masked
+from tests.rules import zoo
 
 pytestmark = pytest.mark.slow
 
@@ -114,13 +117,9 @@ def test_it_sweeps_with_a_probing_rule_and_resumes(make, tmp_path):
     assert resumed.state.step == 6
 
 
-@pytest.mark.parametrize(
-    ("rule", "message"),
-    [(fnn.rules.Perceptron(), "trains one layer"), (fnn.rules.DirectFeedback(), "layer by layer")],
-)
-def test_rules_that_cannot_serve_it_refuse(make, rule, message):
-    with pytest.raises(fnn.InputError, match=message):
-        fnn.fit(make(), (X, Y), rule=rule)
+def test_a_rule_for_one_layer_refuses_it(make):
+    with pytest.raises(fnn.InputError, match="trains one layer"):
+        fnn.fit(make(), (X, Y), rule=fnn.rules.Perceptron())
 
 
 def test_a_bare_linen_module_takes_one_example_and_frozen_statistics_stay():
@@ -149,3 +148,47 @@ def test_training_needs_neither_library():
         "print(fnn.fit(fnn.Objective(fnn.linear()), ([1.0], [1]), learning_rate=1).predict([1.0]))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[1]"
+
+
+@pytest.mark.parametrize("name", ["equinox", "linen transformer", "linen scan"])
+def test_weight_decay_spares_biases_of_several_axes(name, float64):
+    objective, params, batch = zoo.case(name)
+    flat = fnn.Objective(objective.model, lambda scores, y: 0 * scores)
+    state = fnn.start(flat, batch, params=params, learning_rate=1.0)
+    after = fnn.step(flat, state, batch, learning_rate=1.0, weight_decay=0.5)[0].params
+    for path, old, new in zip(
+        paths_in(params), *map(jax.tree.leaves, (params, after)), strict=True
+    ):
+        np.testing.assert_allclose(new, old * (0.5 if path.endswith(("kernel", "weight")) else 1))
+
+
+@pytest.mark.parametrize("seed", [1, 2**31 + 5])
+def test_an_equinox_modules_mask_comes_from_the_seed_as_its_weights_do(seed):
+    key = jax.random.key(seed)
+    found = fnn.Objective(masked.MASKED).scores(masked.MASKED.init(key, masked.X[0]), masked.X)
+    np.testing.assert_allclose(found, jax.vmap(masked.Masked(key))(masked.X), atol=1e-6)
+
+
+@pytest.mark.parametrize("is_frozen", [True, False])
+def test_an_nnx_batch_norm_that_is_built_frozen_stays_so(is_frozen):
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
+
+    def build(key):
+        norm = nnx.BatchNorm(4, use_running_average=is_frozen, rngs=nnx.Rngs(key))
+        return nnx.Sequential(norm, nnx.Linear(4, 3, rngs=nnx.Rngs(key)))
+
+    run = fnn.fit(fnn.Objective(fnn.models.from_nnx(build)), (masked.X, masked.Y), epochs=1)
+    assert np.any(run.params["statistics"]["layers"][0]["mean"]) != is_frozen
+
+
+@pytest.mark.parametrize("built", [{}, {"deterministic": False}])
+def test_linen_attention_drops_in_training_and_not_in_predicting(built):
+    x = np.random.default_rng(0).normal(size=(3, 5, 4)).astype(np.float32)
+    module = linen.MultiHeadDotProductAttention(2, dropout_rate=0.5, **built)
+    objective = fnn.Objective(fnn.models.from_linen(module))
+    params = objective.model.init(jax.random.key(0), x[0])
+    with jax.numpy_rank_promotion("allow"):
+        plain = linen.MultiHeadDotProductAttention(2).apply(params, x)
+    np.testing.assert_allclose(objective.scores(params, x), plain, atol=1e-5)
+    training = objective.in_training(jax.random.key(1), np.ones(3, np.float32))
+    assert not np.allclose(training.scores(params, x), plain, atol=1e-2)

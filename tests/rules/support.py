@@ -58,6 +58,7 @@ THROUGH_TIME = {
     "uoro": rules.UORO(),
     "rflo": rules.RFLO(),
     "rflo-symmetric": rules.RFLO(symmetric=True),
+    "e-prop": rules.EProp(),
 }
 RULES = ONE_LAYER | ANY_MODEL | LAYERWISE | LOCAL_LOSSES | DENSE_ONLY | THROUGH_TIME
 
@@ -110,8 +111,9 @@ def gradient(objective, params, batch):
 @jax.jit
 def summed_over_a_basis(rule, *case):
     """A probing rule's estimates along each axis of its noise, added up."""
-    noise, unravel = ravel_pytree(rule.draw(jax.random.key(0), *case))
-    each = jax.vmap(lambda axis: rule.estimate(unravel(axis), *case))(np.eye(len(noise)))
+    like, estimate = rule.estimator(*case)
+    noise, unravel = ravel_pytree(like)
+    each = jax.vmap(lambda axis: estimate(unravel(axis)))(np.eye(len(noise)))
     return jax.tree.map(lambda leaf: leaf.sum(axis=0), each)
 
 

@@ -13,14 +13,12 @@ import pytest
 
 import functional_nn as fnn
 from functional_nn.models import Dense, LastStep, Recurrent
-from functional_nn.training.state import restore
 from tests.rules.support import (
     ONE_LAYER,
     RULES,
     THROUGH_TIME,
     assert_close,
     blobs,
-    flat,
     random_like,
 )
 
@@ -35,7 +33,7 @@ OPTIMIZERS = {
     "adagrad": optax.adagrad(0.1),
     "lion": optax.lion(0.01),
 }
-SGD, ADAM = map(list(OPTIMIZERS).index, ["sgd", "adam"])
+ADAM = list(OPTIMIZERS).index("adam")
 
 
 def numbered_optimizer(number):
@@ -98,6 +96,10 @@ def test_the_table_covers_every_exported_rule():
     assert {type(rule).__name__ for rule in RULES.values()} == set(CLASSES)
 
 
+def test_it_passes_the_public_check(subject):
+    assert fnn.check_rule(subject.rule, subject.objective.model) is None
+
+
 def test_jit_never_takes_one_rule_for_another():
     seen = jax.jit(lambda rule: np.int32(CLASSES.index(type(rule).__name__)))
     assert len({int(seen(rule)) for rule in RULES.values()}) == len(CLASSES)
@@ -135,32 +137,6 @@ def test_a_step_keeps_shapes_and_float64(subject, float64):
     assert_keeps_shapes_and_dtypes(state, *subject.step(state, blobs()), "float64")
 
 
-def test_jit_equals_eager(subject, float64):
-    compiled, compiled_info = subject.step(subject.started, blobs(), SGD)
-    with jax.disable_jit():
-        sgd = {"rate": 0.1, "optimizer": optax.sgd}
-        eager, eager_info = subject.step(subject.start(optax.sgd), blobs(), **sgd)
-    assert_close(
-        *(
-            (state.params, getattr(state.rule_state, "weights", state.rule_state), info)
-            for state, info in ((compiled, compiled_info), (eager, eager_info))
-        ),
-        1e-10,
-    )
-
-
-def test_resumed_equals_straight(subject, float64, tmp_path):
-    straight, path = subject.started, tmp_path / "state.safetensors"
-    straight.save(path)
-    for _ in range(3):
-        straight, _ = subject.step(straight, blobs())
-        resumed, _ = subject.step(
-            restore(path, straight, dict.fromkeys(straight.arguments, True), None), blobs()
-        )
-        resumed.save(path)
-    chex.assert_trees_all_equal(resumed, straight)
-
-
 @pytest.mark.parametrize("subject", ["averaged-perceptron", "target-propagation"], indirect=True)
 def test_fit_resumes_a_rule_whose_state_changes(subject, float64):
     straight, resumed = subject.started, subject.start(optax.adam)
@@ -172,29 +148,10 @@ def test_fit_resumes_a_rule_whose_state_changes(subject, float64):
     assert_close((resumed.params, resumed.rule_state), (straight.params, straight.rule_state), 1e-9)
 
 
-def test_padding_rows_change_nothing(subject, float64):
-    real = np.arange(12) < 7
-    batch = blobs()._replace(weight=real.astype(float))
-    junk = batch._replace(x=np.where(real[:, None], batch.x, 50.0), y=np.where(real, batch.y, 1))
+def test_a_batch_that_is_all_padding_changes_nothing(subject, float64):
     state, _ = subject.step(subject.started, blobs())
-    assert_close(subject.step(state, junk, SGD), subject.step(state, batch, SGD))
-
-    after, _ = subject.step(state, batch._replace(weight=np.zeros(12)))
+    after, _ = subject.step(state, blobs()._replace(weight=np.zeros(12)))
     chex.assert_trees_all_equal(after, state)
-
-
-def test_the_update_is_a_weighted_mean_over_rows(subject, float64):
-    def moved(weight):
-        after, _ = subject.step(state, blobs()._replace(weight=weight), SGD)
-        return flat(after.params) - flat(state.params)
-
-    state, first = subject.started, (np.arange(12) < 6).astype(float)
-    # The rule's own decay, if any, is the same in each term.
-    np.testing.assert_allclose(
-        moved(1.5 * first + 0.5 * (1 - first)),
-        0.75 * moved(first) + 0.25 * moved(1 - first),
-        atol=1e-10,
-    )
 
 
 def test_it_learns_with_every_optimizer(subject, float64):

@@ -70,10 +70,11 @@ def test_target_propagation_by_the_transposed_jacobian_is_backprop():
     dense, inputs, _ = tanh_network(params, batch)
     slopes = {2: 1 - inputs[2] ** 2, 4: 1}
 
-    def transposed(position, rows):
-        return (slopes[position] * rows) @ dense[position // 2]["w"]
+    def transposed(block, rows):
+        return (slopes[block.position] * rows) @ dense[block.position // 2]["w"]
 
-    found = jax.jit(lambda: propagate_targets(objective, params, batch, 0.3, transposed, [2, 4]))
+    chain = rules.blocks(objective, params, batch.x)
+    found = jax.jit(lambda: propagate_targets(chain, *case, 0.3, transposed, chain[1:]))
     assert_close(found(), gradient(*case))
 
 

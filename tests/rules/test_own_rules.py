@@ -49,3 +49,59 @@ def test_counts_hooks_and_readout_reach_the_run():
     assert run.history["rows"].tolist() == [12]
     assert np.abs(flat(run.state.params)).max() == 0.1
     assert_close(run.params, params)
+
+
+def gradient_of(objective, params, batch):
+    return jax.grad(objective.value)(params, batch)
+
+
+def ascending(key, objective, params, batch):
+    return jax.tree.map(jax.numpy.negative, gradient_of(objective, params, batch))
+
+
+def by_signs(key, objective, params, batch):
+    return jax.tree.map(jax.numpy.sign, gradient_of(objective, params, batch))
+
+
+def unweighted(key, objective, params, batch):
+    return gradient_of(objective, params, batch._replace(weight=1 + 0 * batch.weight))
+
+
+NOISE = np.random.default_rng(0)
+
+
+def with_numpys_noise(key, objective, params, batch):
+    return jax.tree.map(lambda g: g * NOISE.uniform(0.5, 1), gradient_of(objective, params, batch))
+
+
+def by_labels(key, objective, params, batch):
+    def loss(weights):
+        chances = jax.nn.log_softmax(objective.scores(weights, batch.x))
+        return -batch.mean(chances[np.arange(len(batch.y)), batch.y])
+
+    return jax.grad(loss)(params)
+
+
+class Growing(fnn.rules.Backprop):
+    def init(self, key, objective, params, batch):
+        return jax.numpy.int32(0)
+
+    def after_update(self, before, after, state):
+        return after, state + 0.5
+
+
+@pytest.mark.parametrize(
+    ("rule", "check"),
+    [
+        (ascending, "learns"),
+        (by_signs, "weights"),
+        (unweighted, "padding"),
+        (with_numpys_noise, "compiles"),
+        (by_labels, "declares"),
+        (Growing(), "shapes"),
+    ],
+)
+def test_the_public_check_names_the_one_promise_that_a_rule_breaks(rule, check):
+    with pytest.raises(AssertionError, match=f'^The rule fails "{check}": [^"]*$'):
+        fnn.check_rule(rule, fnn.linear(3))
+    fnn.check_rule(rule, fnn.linear(3), skip=[check])

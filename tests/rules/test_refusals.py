@@ -2,17 +2,21 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 import functional_nn as fnn
 from functional_nn import InputError, rules
 from functional_nn.models import (
+    BatchNorm,
     Conv,
     Dense,
     Dropout,
+    Embedding,
     Flatten,
     Functions,
     LastStep,
+    LayerNorm,
     Recurrent,
     Residual,
 )
@@ -92,19 +96,39 @@ def test_a_rule_for_classes_refuses_float_labels(rule):
         start(rule, fnn.linear(1), batch._replace(y=batch.y.astype(float)))
 
 
-@pytest.mark.parametrize("name", LAYERWISE)
-def test_a_layerwise_rule_names_the_rules_that_train_any_model(name):
-    with pytest.raises(InputError, match=f"{type(LAYERWISE[name]).__name__} works layer") as error:
-        start(LAYERWISE[name], OWN_SQUASHED)
+ELEMENTWISE = own_model(lambda params, x: jnp.tanh(params["v"] * x).sum() + params["c"])
+
+
+@pytest.mark.parametrize("name", sorted({*LAYERWISE, *LOCAL_LOSSES} - {"node-perturbation"}))
+def test_a_model_without_a_product_is_refused_for_the_rules_that_train_any(name):
+    with pytest.raises(InputError, match=f"{type(RULES[name]).__name__} works on matrix") as error:
+        start(RULES[name], ELEMENTWISE)
     for rule in ANY_MODEL.values():
         assert type(rule).__name__ in str(error.value)
-        assert start(rule, OWN_SQUASHED).params.keys() == {"v", "c"}
+        assert start(rule, ELEMENTWISE).params.keys() == {"v", "c"}
 
 
-@pytest.mark.parametrize("layers", [[Dense(4), Fused(1)], [Dense(4), OWN_LINEAR], [jnp.tanh]])
-def test_a_layerwise_rule_refuses_layers_that_it_cannot_see_into(layers):
-    with pytest.raises(InputError, match="Dense or Conv"):
-        start(rules.FeedbackAlignment(), fnn.Sequential(layers))
+@jax.custom_vjp
+def own_product(w, x):
+    return w @ x
+
+
+own_product.defvjp(lambda w, x: (w @ x, (w, x)), lambda at, g: (jnp.outer(g, at[1]), g @ at[0]))
+
+
+@pytest.mark.parametrize("multiply", [own_product, lambda w, x: (w * x[None]).sum(axis=1)])
+def test_a_weight_that_feedback_cannot_reach_is_named(multiply):
+    hidden = Functions(lambda key, x: {"m": jnp.ones((3, 4))}, lambda own, x: multiply(own["m"], x))
+    model = fnn.Sequential([Dense(4), jnp.tanh, hidden, Dense(1)])
+    with pytest.raises(InputError, match="FeedbackAlignment cannot reach 2/m"):
+        start(rules.FeedbackAlignment(), model)
+    assert "hidden in a" in fnn.summary(model, blobs().x)
+
+
+@pytest.mark.parametrize("name", ["direct-feedback", "local-loss", "predictive-coding"])
+def test_a_deep_model_without_a_cut_is_not_trained_by_backprop_in_silence(name):
+    with pytest.raises(InputError, match="no array before 0/0/2/w carries all"):
+        start(RULES[name], fnn.Sequential([Residual([fnn.mlp(3, 4)])]))
 
 
 def test_a_layer_that_only_starts_differently_is_still_dense():
@@ -112,27 +136,36 @@ def test_a_layer_that_only_starts_differently_is_still_dense():
     assert state.rule_state[2].shape == (1, 4)
 
 
-def test_target_propagation_refuses_convolutions():
-    model = fnn.Sequential([Conv(2), Flatten(), Dense(3)])
-    with pytest.raises(InputError, match=r"TargetPropagation cannot .* Conv. Backprop"):
-        start(rules.TargetPropagation(), model, blobs(shape=(4, 4, 1)))
-
-
-@pytest.mark.parametrize("name", DENSE_ONLY)
+@pytest.mark.parametrize("name", sorted(DENSE_ONLY.keys() - {"forward-forward", "pepita"}))
 def test_a_rule_for_dense_layers_refuses_convolutions_and_sequences(name):
     rule, kind = RULES[name], type(RULES[name]).__name__
-    with pytest.raises(InputError, match=f"{kind} cannot .* Conv"):
+    with pytest.raises(InputError, match=f"{kind} cannot train 0/w, since it is a convolution"):
         start(rule, fnn.Sequential([Conv(2), Flatten(), Dense(3)]), blobs(shape=(4, 4, 1)))
     with pytest.raises(InputError, match=f"{kind} takes vectors"):
         start(rule, fnn.Sequential([Dense(2), Flatten(), Dense(3)]), blobs(shape=(4, 2)))
     start(rule, fnn.Sequential([Flatten(), fnn.mlp(2, 3)]), blobs(shape=(4, 2)))
 
 
-@pytest.mark.parametrize("name", sorted({*LAYERWISE, *LOCAL_LOSSES, *DENSE_ONLY} - {"frozen"}))
-def test_a_feedforward_rule_refuses_a_recurrent_layer(name):
-    model = fnn.Sequential([Recurrent(2), LastStep(), Dense(3)])
-    with pytest.raises(InputError, match=f"{type(RULES[name]).__name__} cannot .* Recurrent.*RTRL"):
-        start(RULES[name], model, blobs(shape=(4, 2)))
+@pytest.mark.parametrize("name", sorted(DENSE_ONLY.keys() - {"forward-forward"}))
+@pytest.mark.parametrize(
+    ("layers", "cause"),
+    [
+        ([Recurrent(2), LastStep()], "0/w, since it is in a recurrent layer"),
+        ([Flatten(), Residual([fnn.mlp(2, 8)])], "1/0/0/w, since it is in a branch"),
+        ([Flatten(), Dense(2), LayerNorm()], "2/scale, since it is neither"),
+    ],
+)
+def test_a_rule_for_single_layers_names_the_weight_that_has_no_meaning_for_it(name, layers, cause):
+    with pytest.raises(InputError, match=f"{type(RULES[name]).__name__} cannot train {cause}"):
+        start(RULES[name], fnn.Sequential([*layers, Dense(3)]), blobs(shape=(4, 2)))
+
+
+@pytest.mark.parametrize("name", DENSE_ONLY)
+def test_a_rule_that_computes_with_the_inputs_takes_whole_numbers_but_no_tokens(name):
+    whole = blobs()._replace(x=np.arange(48).reshape(12, 2, 2) % 3)
+    start(RULES[name], fnn.Sequential([Flatten(), fnn.mlp(2, 3)]), whole)
+    with pytest.raises(InputError, match="0/w, since it is an embedding"):
+        start(RULES[name], fnn.Sequential([Embedding(3, 2), Flatten(), fnn.mlp(2, 3)]), whole)
 
 
 @pytest.mark.parametrize("name", THROUGH_TIME)
@@ -147,7 +180,9 @@ def test_a_rule_through_time_needs_a_recurrent_layer(name):
         (rules.ForwardForward(), [Flatten(), Dense(3)], "only hidden layers"),
         (rules.Sanger(), [Flatten(), Dense(3)], r"Sanger trains the hidden.*\(x, None\)"),
         (rules.PolynomialPlasticity([1.0]), [Flatten(), fnn.mlp(2, 3)], "an axis each"),
-        (rules.LocalLoss(), [Flatten(), Residual([Dense(8)]), Dense(3)], "Residual"),
+        (rules.PredictiveCoding(), [Dense(2), BatchNorm(), Flatten(), Dense(3)], "BatchNorm"),
+        (rules.PEPITA(), [Dense(2), Dense(3), LastStep()], "no pooling after"),
+        (rules.ForwardForward(), [Dense(2), Dense(3)], "answers at every step"),
         (rules.EquilibriumPropagation(), [Flatten(), Dropout(0.5), Dense(3)], "Dropout"),
         (rules.EquilibriumPropagation(), [Flatten(), Dense(3), jnp.tanh], "ends in a Dense"),
         (
@@ -157,7 +192,7 @@ def test_a_rule_through_time_needs_a_recurrent_layer(name):
         ),
         (rules.RTRL(), [Recurrent(2), Recurrent(3), LastStep()], "RTRL trains one"),
         (rules.UORO(), [Dense(2), Recurrent(3), LastStep()], "no weights below"),
-        (rules.RFLO(), [Recurrent(2), LastStep(), fnn.mlp(2, 3)], "linear readout"),
+        (rules.EProp(), [Dense(2), Recurrent(3), LastStep()], "EProp trains one"),
     ],
 )
 def test_a_rule_says_what_its_model_lacks(rule, layers, message):

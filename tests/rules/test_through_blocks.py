@@ -60,6 +60,13 @@ def test_other_feedback_replaces_each_matrix_on_the_way_back_and_nothing_else(ru
     assert relative_error(found[0], gradient(*case)[0]) > 0.1
 
 
+def test_walking_back_by_other_matrices_is_feedback_alignment():
+    case = in_training(network())
+    feedback = random_like(rules.feedback_matrices(case[1]), seed=2)
+    found = rules.walk_back(*case, lambda at, signal, error, through: through(feedback[at]))
+    assert_close(found, update(rules.FeedbackAlignment(), *case, feedback))
+
+
 def test_the_last_activity_is_the_scores_under_the_same_dropout():
     objective, params, batch = in_training(network())
     assert_close(
@@ -67,8 +74,9 @@ def test_the_last_activity_is_the_scores_under_the_same_dropout():
     )
 
 
-def test_node_perturbation_summed_over_a_basis_is_the_gradient():
-    case = in_training(network(norm=LayerNorm))
+@pytest.mark.parametrize("norm", [LayerNorm, BatchNorm])
+def test_node_perturbation_summed_over_a_basis_is_the_gradient(norm):
+    case = in_training(network(norm))
     assert_close(
         summed_over_a_basis(rules.NodePerturbation(sigma=1e-6), *case), gradient(*case), 1e-6
     )
@@ -85,18 +93,14 @@ def test_the_local_rules_pass_through_layer_normalisation_and_dropout():
     assert_close(update(rule, *case, jax.jit(rule.init)(jax.random.key(0), *case)), gradient(*case))
 
 
-REFUSING = ("node-perturbation", "predictive-coding", "target-propagation")
-
-
 @pytest.mark.parametrize("name", [name for name in LAYERWISE if "fixed" not in name])
 def test_each_rule_learns_or_refuses_by_name(name):
     rule, (objective, _, batch) = LAYERWISE[name], in_training(network())
+    rule = rules.NodePerturbation(probes=16) if name == "node-perturbation" else rule
     how = {"rule": rule, "optimizer": optax.adam, "learning_rate": 0.03, "epochs": 100}
     objective = fnn.Objective(objective.model)
-    if name.endswith(REFUSING):
-        with pytest.raises(
-            fnn.InputError, match=f"{type(rule).__name__} cannot .*(BatchNorm|Embedding)"
-        ):
+    if name == "predictive-coding":
+        with pytest.raises(fnn.InputError, match=f"{type(rule).__name__} cannot .*BatchNorm"):
             fnn.fit(objective, batch[:2], **how)
         return
     run = fnn.fit(objective, batch[:2], **how)

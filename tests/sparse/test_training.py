@@ -11,8 +11,8 @@ from scipy import sparse
 import functional_nn as fnn
 from functional_nn.comparison.catalogue import FOR_ONE_LAYER, FOR_SEQUENCES, RULES
 from functional_nn.errors import InputError
+from functional_nn.sparse.dense_code import sparsely
 from functional_nn.sparse.rows import SparseRows
-from functional_nn.sparse.tracing import sparsely
 from functional_nn.training.learner import Learner
 
 pytestmark = pytest.mark.slow

@@ -11,6 +11,7 @@ import pytest
 import safetensors.numpy
 
 import functional_nn as fnn
+from tests.models import masked
 from tests.training.problems import NEURON, assert_trees_close, blobs
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -131,3 +132,19 @@ def test_a_version_1_state_keeps_the_statistics_that_its_optimizer_had_trained()
 def test_a_run_survives_pickling(activation):
     run, x = fnn.fit(fnn.Objective(fnn.mlp(2, 1, activation=activation)), blobs()), blobs()[0]
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(run)).scores(x), run.scores(x))
+
+
+@pytest.mark.parametrize("name", masked.STORED)
+def test_version_2_states_go_on_from_all_that_they_hold(name, tmp_path):
+    (model, how), path = masked.STORED[name], FIXTURES / f"state-v2-{name}.safetensors"
+    objective, data = fnn.Objective(model), (masked.X, masked.Y)
+    how = how | {"learning_rate": 0.0}
+    run = fnn.fit(objective, data, epochs=1, state=path, **how)
+    stored = np.load(FIXTURES / "scores-of-v2-states.npz")
+    np.testing.assert_allclose(run.scores(masked.X), stored[name], atol=1e-5)
+    for position, b in dict(run.state.rule_state).items():
+        np.testing.assert_array_equal(
+            b, safetensors.numpy.load_file(path)[f".rule_state[{position}]"]
+        )
+    run.state.save(tmp_path / "state")
+    assert fnn.fit(objective, data, epochs=1, state=tmp_path / "state", **how).state.epoch == 4

@@ -1,5 +1,6 @@
-"""The data sets that have names: scikit-learn's real ones, and MNIST-1D."""
+"""The data sets that have names: scikit-learn's real ones, MNIST-1D and Yin-Yang."""
 
+import math
 import random
 
 import numpy as np
@@ -9,11 +10,12 @@ from ..table import Table
 from .arrays import read_x, with_labels
 
 _TARGETS = {"breast-cancer": "diagnosis", "iris": "species", "wine": "cultivar", "digits": "digit"}
-NAMES = (*_TARGETS, "mnist1d")
+NAMES = (*_TARGETS, "mnist1d", "yin-yang")
 
 
 def read_builtin(name: str) -> Table:
-    return _from_scikit_learn(name) if name in _TARGETS else _mnist1d()
+    made = {"mnist1d": _mnist1d, "yin-yang": _yin_yang}
+    return made[name]() if name in made else _from_scikit_learn(name)
 
 
 def _from_scikit_learn(name: str) -> Table:
@@ -48,3 +50,25 @@ def _mnist1d() -> Table:
     table = with_labels(read_x(x[..., None], "mnist1d"), y, "digit")
     table.test_rows = len(made["y_test"])
     return table
+
+
+def _yin_yang() -> Table:
+    """The published training and test rows of Kriener, Göltz and Petrovici (2022), by seed."""
+    rows = []
+    for seed, count in ((42, 5000), (40, 1000)):
+        draw = np.random.RandomState(seed)
+        for _ in range(count):
+            wanted = draw.randint(3)
+            while _yin_yang_class(*(point := draw.rand(2))) != wanted:
+                pass
+            rows.append([*point, *(1 - point), wanted])
+    table = read_x(np.array(rows)[:, :4], "yin-yang")
+    table.names, table.named, table.test_rows = ["x", "y", "1 - x", "1 - y"], True, 1000
+    return with_labels(table, np.array(rows)[:, 4].astype(int), "region")
+
+
+def _yin_yang_class(x: float, y: float) -> int | None:
+    left, middle, right = (math.hypot(x - centre, y - 0.5) for centre in (0.25, 0.5, 0.75))
+    if middle > 0.5:
+        return None
+    return 2 if min(left, right) < 0.1 else int(left <= 0.25 or (y > 0.5 and right > 0.25))
