@@ -2,8 +2,8 @@
 
 It has the same 5 x 5 stratified folds, eight rates chosen on a fifth of the training rows, and as
 many epochs. Modified Huber stands in for the sigmoid delta rule, which scikit-learn lacks. It makes
-no curves or figures. It has two forms: `by_hand` scales each fold once for all rules and rates,
-and `grid_search` is the usual `GridSearchCV` over a pipeline.
+no curves or figures. It has two forms: `by_hand` scales each fold once in NumPy and runs on
+threads, and `grid_search` is the usual `GridSearchCV` over a pipeline.
 """
 
 import json
@@ -46,8 +46,11 @@ def model(rule: dict[str, Any], rows: int, rate: float = 1) -> SGDClassifier:
 
 
 def by_hand(x: pd.DataFrame, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> list[float]:
+    values, is_number = x.to_numpy(float), (x.dtypes != "bool").to_numpy()
+
     def split(seen: np.ndarray, held: np.ndarray) -> Rows:
-        scaled = np.ascontiguousarray(scaler().fit(x.iloc[seen]).transform(x), float)
+        mean, deviation = values[seen].mean(axis=0), values[seen].std(axis=0)
+        scaled = np.where(is_number, (values - mean) / np.where(deviation, deviation, 1), values)
         return scaled[seen], y[seen], scaled[held], y[held]
 
     def score(rule: dict[str, Any], rate: float, rows: Rows) -> float:
@@ -79,5 +82,7 @@ if __name__ == "__main__":
     table = pd.read_csv(sys.argv[1], header=None).rename(columns=str)
     x, y = pd.get_dummies(table.iloc[:, :-1]), table.iloc[:, -1].to_numpy()
     folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=5, random_state=0).split(x, y)
-    scores = Parallel(-1)(delayed(fold)(x, y, *rows) for rows in folds)
+    # SGDClassifier trains without the interpreter, and pipelines over data frames need it.
+    pool = Parallel(-1, prefer="threads" if fold is by_hand else "processes")
+    scores = pool(delayed(fold)(x, y, *rows) for rows in folds)
     print(json.dumps({"results": [{"accuracy": mean} for mean in np.mean(scores, axis=0)]}))
