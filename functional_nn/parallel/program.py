@@ -209,7 +209,9 @@ class Program:
     def bytes_needed(self) -> float:
         """What one group takes on its device, apart from the data. It waits for the compiler."""
         try:
-            uses = [future.result().memory_analysis() for future in self._compiled.values()]
+            uses = [
+                _memory_use(each.result().runtime_executable()) for each in self._compiled.values()
+            ]
         except jax.errors.JaxRuntimeError as error:
             if "RESOURCE_EXHAUSTED" not in str(error) or self.layout.width == 1:
                 raise
@@ -243,6 +245,15 @@ class Program:
         else:
             result = loop.train(state, loop.source(state, split, steps, first.steps(1))[1])
         return _with_runs_first(result, self.layout.width)
+
+
+@functools.lru_cache(256)
+def _memory_use(executable: Any) -> Any:
+    """JAX keeps a program for the next sweep, and measuring it takes as long as a short run."""
+    try:
+        return executable.get_compiled_memory_stats()
+    except jax.errors.JaxRuntimeError:  # A backend need not say.
+        return None
 
 
 def _with_runs_first(result: RunResult, width: int) -> RunResult:
