@@ -54,7 +54,7 @@ def main() -> None:
         "mnist1d",
         rules=able_rules(),
         model=MODEL,
-        learning_rates=[0.001, 0.004, 0.016],
+        learning_rates=[0.00025, 0.001, 0.004, 0.016, 0.064],
         schedule="cosine",
         epochs=arguments.epochs,
         batch_size=32,

@@ -54,7 +54,7 @@ class DirectFeedback(Descending):
     """
 
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        chain = chain_of(self, objective, params, batch.x)
+        chain = chain_of(self, objective, params, batch)
         scores = chain[-1].shape("output")
 
         def draw(block: Block) -> Array:

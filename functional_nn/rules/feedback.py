@@ -30,7 +30,8 @@ Magnitudes = Literal["constant", "fixed", "redrawn"]
 
 def random_feedback(key: Array, found: Iterable[Product]) -> dict[Name, Array]:
     """Glorot weights in the shape of W, for every product that has other weights below it."""
-    return {product.name: product.glorot(key) for product in found if product.sends_back}
+    sending = (product for product in found if product.sends_back)
+    return {p.name: p.glorot(jax.random.fold_in(key, p.position)) for p in sending}
 
 
 @rule_class

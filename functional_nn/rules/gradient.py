@@ -8,7 +8,7 @@ from jax import Array
 from ..models import Params
 from ..objective import Batch, Objective
 from ..tracing.graph import Graph, with_leaves
-from ..tracing.nodes import Node, flattened
+from ..tracing.nodes import Node, flattened, needed
 from .rule import Rule, RuleState, Step, rule_class
 from .structure import graph_of, loss_of_scores, require_products
 
@@ -41,10 +41,10 @@ class Backprop(Descending):
 
 
 def _last_layer(graph: Graph) -> list[Node]:
-    """The nodes on the data's way from the last product on."""
-    nodes = [node for node in graph.nodes if node.data]
-    has_product = [any(inner.product for inner in flattened([node])) for node in nodes]
-    return nodes[max(place for place in range(len(nodes)) if has_product[place]) :]
+    """The nodes on the data's way that lead to no product. Parallel heads are all among them."""
+    multiplying = [node for node in graph.nodes if any(n.product for n in flattened([node]))]
+    below = set(needed([value for node in multiplying for value in node.inputs], lambda _: False))
+    return [node for node in graph.nodes if node.data and node not in below]
 
 
 @jax.tree_util.register_static

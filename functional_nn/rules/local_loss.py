@@ -1,19 +1,23 @@
 """Local losses: each hidden layer learns from a linear head of its own."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from ..models import Dense, Params
 from ..objective import Batch, Objective
+from ..tracing.blocks import Block
 from .gradient import Descending
 from .rule import RuleState, Step, Trained, rule_class, static
 from .structure import block_outputs, blocks, chain_of, loss_of_scores
 
 
-def _as_vectors(rows: Array, scores: tuple[int, ...]) -> Array:
-    """One vector for each answer: an image is flattened, and a sequence may keep its steps."""
-    return rows.reshape(len(rows), *scores[:-1], -1)
+def _head_shape(block: Block, scores: tuple[int, ...]) -> tuple[int, int]:
+    """Its outputs and inputs. It acts at each step or pixel if the block's input has the same."""
+    places = math.prod(scores[:-1]) if block.shape("input")[: len(scores) - 1] == scores[:-1] else 1
+    return math.prod(scores) // places, math.prod(block.shape("input")) // places
 
 
 @rule_class
@@ -42,15 +46,15 @@ class LocalLoss(Descending):
     trained_heads: bool = static(True)
 
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
-        chain = chain_of(self, objective, params, batch.x)
+        chain = chain_of(self, objective, params, batch)
         scores = chain[-1].shape("output")
-        heads = {
-            block.position: Dense(scores[-1]).init(
+        heads = {}
+        for block in chain[1:-1] if self.trained_heads else chain[1:]:
+            (outputs, inputs), own = (
+                _head_shape(block, scores),
                 jax.random.fold_in(key, block.position),
-                _as_vectors(jnp.zeros((1, *block.shape("input"))), scores)[0],
             )
-            for block in (chain[1:-1] if self.trained_heads else chain[1:])
-        }
+            heads[block.position] = Dense(outputs).init(own, jnp.zeros(inputs))
         return Trained(heads) if self.trained_heads and heads else heads
 
     def grad(
@@ -61,13 +65,15 @@ class LocalLoss(Descending):
         if self.trained_heads and len(chain) > 1:  # The output layer is the head of the one below.
             chain = [*chain[:-2], chain[-2].joined(chain[-1])]
         scores = chain[-1].shape("output")
-        apply_head = jax.vmap(Dense(scores[-1]).apply, (None, 0))
+
+        def answers(head: Params, rows: Array) -> Array:
+            outputs, inputs = head["w"].shape
+            return Dense(outputs).apply(head, rows.reshape(-1, inputs)).reshape(-1, *scores)
 
         def all_losses(weights: Params, heads: Params) -> Array:
             *hidden, output = block_outputs(chain, weights, batch.x)
             pairs = zip(chain[1:], hidden, strict=True)
-            answers = [apply_head(heads[b.position], _as_vectors(h, scores)) for b, h in pairs]
-            return sum(map(loss, answers), loss(output))
+            return sum((loss(answers(heads[b.position], h)) for b, h in pairs), loss(output))
 
         grads, of_heads = jax.grad(all_losses, (0, 1))(params, heads)
         return grads, state.with_grads(of_heads) if isinstance(state, Trained) else state, {}

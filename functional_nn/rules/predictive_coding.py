@@ -58,7 +58,7 @@ class PredictiveCoding(Descending):
                 "PredictiveCoding cannot train a model with batch statistics, as in BatchNorm, "
                 "since each row relaxes by itself. Use LayerNorm, FeedbackAlignment or LocalLoss."
             )
-        hidden = len(from_first_matrix(chain_of(self, objective, params, batch.x))) - 1
+        hidden = len(from_first_matrix(chain_of(self, objective, params, batch))) - 1
         if self.steps is not None and self.steps < hidden:
             raise InputError(
                 f"An error travels one layer a step, so {self.steps} steps never reach the first "

@@ -174,7 +174,8 @@ def require_products(rule: object, graph: Graph) -> None:
     """Refuse a model on which `rule` would be backprop in silence, for want of a product."""
     nodes = [node for node in flattened(graph.nodes) if node.is_weighted]
     for node in nodes:
-        if is_hidden_product(graph, node) and any(value.is_learned for value in node.data):
+        is_on_input = not (node.is_lookup or any(value.is_learned for value in node.data))
+        if is_hidden_product(graph, node) and not is_on_input:
             raise InputError(
                 f"{type(rule).__name__} cannot reach {graph.paths[matrices_of(graph, node)[0]]}: "
                 f"the model uses it in a {node.name}, and not in a plain matrix product or "
@@ -187,9 +188,9 @@ def require_products(rule: object, graph: Graph) -> None:
         )
 
 
-def chain_of(rule: object, objective: Objective, params: Params, x: Any) -> list[Block]:
-    """The blocks, for a rule that would train a model without a cut by backprop alone."""
-    graph = graph_of(objective, params, x)
+def chain_of(rule: object, objective: Objective, params: Params, batch: Batch) -> list[Block]:
+    """The blocks in training, for the `init` of a rule that would be backprop without a cut."""
+    graph = graph_of(in_training(objective, batch), params, batch.x)
     found = blocks_in(graph, objective)
     if len(found) == 1:
         require_products(rule, graph)

@@ -109,7 +109,7 @@ class TargetPropagation(Descending):
     def init(self, key: Array, objective: Objective, params: Params, batch: Batch) -> RuleState:
         # The output layer gets an inverse under either variant, so one goes on from the other.
         inverses = {}
-        for block in from_first_matrix(chain_of(self, objective, params, batch.x))[1:]:
+        for block in from_first_matrix(chain_of(self, objective, params, batch))[1:]:
             (width, above), own = _inverse_shape(block), jax.random.fold_in(key, block.position)
             inverses[block.position] = Dense(width).init(own, jnp.zeros(above))
         return {"inverses": inverses, "optimizer": self._adam().init(inverses)}

@@ -49,8 +49,8 @@ def _require_one_loop(rule: object, graph: Graph) -> None:
     _require_loops(rule, graph)
     if len(loops_of(graph)) > 1 or has_weights_below(loops_of(graph)[0]):
         raise InputError(
-            f"{type(rule).__name__} trains one recurrent layer, with no weights below it. "
-            "Backprop and TruncatedBPTT train stacks and embeddings."
+            f"{type(rule).__name__} trains one recurrent layer, with no weights below it or in "
+            "its initial state. Backprop and TruncatedBPTT train those, and stacks of layers."
         )
 
 
@@ -264,7 +264,11 @@ class RFLO(Descending):
         require_products(self, graph)
         within = {leaf for value in loops_of(graph)[0].weights for leaf in value.leaves}
         above = [product for product in products_in(graph, objective) if product.leaf not in within]
-        return {} if self.symmetric else random_feedback(key, above)
+        if self.symmetric:
+            return {}
+        return random_feedback(key, above[:-1]) | {
+            last.name: last.glorot(key) for last in above[-1:]
+        }
 
     def feedback(self, key: Array, params: Params, state: RuleState) -> dict[Name, Array]:
         return state

@@ -4,17 +4,19 @@ A cut is an array of floats through which all the data pass, the last such befor
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal
 
 from jax import Array
 
 from ..errors import InputError
-from .graph import Graph, RowAxis
+from ..precision import widened
+from .graph import Graph
 from .marks import is_mark
 from .nodes import Node, Value, flattened, needed
 from .products import Product
+from .rows import RowAxis
 
 Stage = Literal["input", "first product", "preactivation", "activation", "output"]
 
@@ -49,14 +51,15 @@ class Block:
     position: int
     _graph: Graph
     _products: Sequence[Product]
-    _points: Sequence[RowAxis] = field(default=())  # All its arrays through which all data pass.
+    # Each array from its input to its output that carries all the data, and so could be a cut.
+    _points: Sequence[RowAxis]
 
     def __call__(
         self, params: Any, rows: Array, start: Stage = "input", stop: Stage = "output"
     ) -> Array:
         first, last = self._point(start), self._point(stop)
         given = {first.value: first.as_traced(rows)}
-        return last.rows_first(self._graph.evaluate([last.value], params, given)[0][0])
+        return widened(last.rows_first(self._graph.evaluate([last.value], params, given)[0][0]))
 
     def shape(self, stage: Stage) -> tuple[int, ...]:
         """Of one example there."""
@@ -75,7 +78,7 @@ class Block:
     @property
     def has_matrix(self) -> bool:
         """Whether it has a product or an embedding."""
-        return any(map(_joins, self.nodes()))
+        return any(map(_has_matrix, self.nodes()))
 
     def paths_between(self, start: Stage, stop: Stage) -> list[str]:
         return [self._graph.paths[leaf] for leaf in self._leaves(self.nodes(start, stop))]
@@ -97,10 +100,12 @@ class Block:
         if stage in ("input", "output"):
             return points[0 if stage == "input" else -1]
         steps = [_between(a.value, b.value) for a, b in pairwise(points)]
-        joining = [place for place, nodes in enumerate(steps) if any(map(_joins, nodes))] or [0]
+        multiplying = [
+            place for place, nodes in enumerate(steps) if any(map(_has_matrix, nodes))
+        ] or [0]
         if stage == "first product":
-            return points[joining[0]]
-        place = joining[-1] + 1
+            return points[multiplying[0]]
+        place = multiplying[-1] + 1
         while place < len(steps) and all(n.rearranges or n.adds_bias for n in steps[place]):
             place += 1
         if stage == "preactivation":
@@ -114,11 +119,11 @@ class Block:
 
 
 def _between(start: Value, stop: Value) -> list[Node]:
-    """The nodes on the data's way. A mask that bypasses a cut belongs to where it is made."""
+    """The nodes that compute `stop` from the data that exist once `start` does."""
     return needed([stop], lambda value: not (value.has_data and start < value))
 
 
-def _joins(node: Node) -> bool:
+def _has_matrix(node: Node) -> bool:
     return any(inner.product or inner.is_lookup for inner in flattened([node]))
 
 
@@ -161,6 +166,7 @@ def find_blocks(graph: Graph, products: Sequence[Product], obeys_marks: bool = T
         Block(2 * number, graph, products, [axes[v] for v in points if not (v < a or b < v)])
         for number, (a, b) in enumerate(pairwise(ends))
     ]
+    # Where each block starts with a layer of its own in a `Sequential`, it takes that position.
     names = [block.products[0].name if block.products else None for block in found[1:]]
     if len({name for name in names if isinstance(name, int)}) < len(names):
         return found

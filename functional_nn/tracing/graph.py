@@ -1,17 +1,16 @@
 """A model's trace on one batch."""
 
-import difflib
-import itertools
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
 from .jaxprs import Reader
-from .nodes import Changes, Value, evaluate, flattened, needed
+from .nodes import Changes, Loop, Node, Value, evaluate, flattened, needed
+from .rows import RowAxis, find_row_axes
 
 _LARGE_PRIMES = 1009, 1013, 1019, 1021, 1031
 
@@ -26,24 +25,6 @@ def with_leaves(params: Any, changes: Mapping[int, Array]) -> Any:
     """`params`, with other arrays for the leaves of these numbers."""
     leaves, structure = jax.tree.flatten(params)
     return jax.tree.unflatten(structure, [changes.get(*leaf) for leaf in enumerate(leaves)])
-
-
-class RowAxis(NamedTuple):
-    """Where a value has its rows. `jax.vmap` leaves them on whichever axis is convenient."""
-
-    value: Value
-    axis: int
-    others: tuple[int, ...]  # The sizes of its other axes.
-    example: tuple[int, ...]  # The shape in which rules see one row.
-
-    def rows_first(self, array: Array) -> Array:
-        shape = *self.others[: self.axis], -1, *self.others[self.axis :]
-        return jnp.moveaxis(jnp.reshape(array, shape), self.axis, 0).reshape(-1, *self.example)
-
-    def as_traced(self, rows: Array, loops: tuple[int, ...] = ()) -> Array:
-        """The inverse. For a value in `loops` of these lengths, their axes follow the rows'."""
-        moved = jnp.moveaxis(rows.reshape(-1, *loops, *self.others), 0, len(loops) + self.axis)
-        return moved.reshape(*loops, *self.value.shape).astype(self.value.dtype)
 
 
 class Graph:
@@ -98,35 +79,23 @@ class Graph:
 
     @cached_property
     def _prime(self) -> "Graph":
-        """On so odd a number of rows that no other axis can be taken for theirs."""
+        """The trace on a prime number of rows, which divides no other size."""
         sizes = {size for value in self.activities for size in value.shape if size}
         return self.with_rows(next(p for p in _LARGE_PRIMES if all(size % p for size in sizes)))
 
     @cached_property
     def row_axes(self) -> dict[Value, RowAxis]:
-        """Of the activities that have an axis of rows alone."""
-        rows, prime = self.input.shape[0], self._prime.input.shape[0]
+        return find_row_axes(self.activities, self._prime.activities)
 
-        def signature(value: Value) -> tuple[Any, ...]:
-            sizes = (size if size % prime else size // prime * rows for size in value.shape)
-            return value.node and value.node.name, *(size for size in sizes if size != 1)
-
-        # JAX leaves out a reshape or a broadcast that changes nothing, so the traces may differ.
-        ours, theirs = self.activities, self._prime.activities
-        first, second = ([signature(value) for value in each] for each in (ours, theirs))
-        runs: Sequence[tuple[int, int, int]] = [(0, 0, len(ours))]
-        if first != second:
-            runs = difflib.SequenceMatcher(None, first, second, False).get_matching_blocks()
-        found = {}
-        for value, twin in itertools.chain(
-            *(zip(ours[i : i + n], theirs[j : j + n], strict=True) for i, j, n in runs)
-        ):
-            if [size for size in twin.shape if not size % prime] == [prime]:
-                example = others = tuple(size for size in twin.shape if size != prime)
-                # A module that takes batches is given each example to predict as a batch of one.
-                while example[1:] and example[0] == 1 and value not in (self.input, self.output):
-                    example = example[1:]
-                found[value] = RowAxis(value, twin.shape.index(prime), others, example)
+    @cached_property
+    def users(self) -> dict[Value, list[Node]]:
+        """The nodes that take each value. A loop takes the results of its step."""
+        found, pending = defaultdict(list), list(self.nodes)
+        for node in pending:  # The list grows as loops are met.
+            body, results = (node.body, node.results) if isinstance(node, Loop) else ([], [])
+            pending += body
+            for value in (*node.inputs, *results):
+                found[value].append(node)
         return found
 
     @cached_property

@@ -96,11 +96,11 @@ class Reader:
         """A scan over layers is unrolled, so that cuts can lie inside it. Any other is a `Loop`."""
         step = equation.params["jaxpr"]
         likes: list[Any] = [var.aval for var in equation.outvars]
-        # JAX's releases count the kinds of argument in different ways, and the ranks always tell.
+        # JAX's releases list these counts in different ways. What is scanned has an extra axis.
         carried = sum(a.ndim == b.ndim for a, b in zip(likes, step.out_avals, strict=True))
-        fixed = sum(len(v.shape) == a.ndim for v, a in zip(inputs, step.in_avals, strict=True))
-        constants, start = inputs[: fixed - carried], inputs[fixed - carried : fixed]
-        loop = self._loop(equation, constants, start, inputs[fixed:])
+        unscanned = sum(len(v.shape) == a.ndim for v, a in zip(inputs, step.in_avals, strict=True))
+        constants, start = inputs[: unscanned - carried], inputs[unscanned - carried : unscanned]
+        loop = self._loop(equation, constants, start, inputs[unscanned:])
         changing = [node for node in flattened(loop.body) if node.product]
         if has_mark or any(node.weights[0].depth > self._depth for node in changing):
             return self._unrolled(step, loop, likes)

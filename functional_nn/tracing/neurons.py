@@ -1,7 +1,6 @@
 """The arrays that a model's weights act on directly, which are its neurons' preactivations."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -9,16 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from .graph import Graph
-from .nodes import Changes, Loop, Node, Value, loop_lengths, rearranged_from
-
-
-def _uses(nodes: Iterable[Node]) -> Counter[Value]:
-    uses = Counter[Value]()
-    for node in nodes:
-        uses.update(node.inputs)
-        if isinstance(node, Loop):
-            uses += _uses(node.body) + Counter(node.results)
-    return uses
+from .nodes import Changes, Value, loop_lengths, rearranged_from
 
 
 class Neurons:
@@ -28,9 +18,9 @@ class Neurons:
     """
 
     def __init__(self, graph: Graph) -> None:
-        lengths, uses = loop_lengths(graph.nodes), _uses(graph.nodes)
+        lengths = loop_lengths(graph.nodes)
         weighted = [node for node in lengths if node.is_weighted]
-        shared = {value for value, count in uses.items() if count > 1}
+        shared = {value for value, users in graph.users.items() if users[1:]}
         biased = {rearranged_from(n.data[0], shared)[-1] for n in weighted if n.adds_bias} - shared
         self._graph = graph
         self._loops = {

@@ -68,7 +68,6 @@ class Product:
     def glorot(self, key: Array) -> Array:
         """Random weights in its shape, of the size that Glorot and Bengio (2010) give them."""
         limit, size = math.sqrt(6 / (self.fan_in + self.fan_out)), math.prod(self.shape)
-        key = jax.random.fold_in(key, self.position)
         return self.as_stored(jax.random.uniform(key, (size,), minval=-limit, maxval=limit))
 
 
@@ -84,6 +83,7 @@ def find_products(graph: Graph, positions: Mapping[int, int]) -> list[Product]:
     found: dict[int, Product] = {}
     weighted = [node for node in flattened(graph.nodes) if node.is_weighted]
     for node in (node for node in weighted if node.product):
+        # A recurrent layer's product may come first, and still takes its own earlier output.
         sends_back = node is not weighted[0] or node.data[0].is_learned
         for leaf in matrices_of(graph, node):
             first = found.get(leaf) or _described(graph, node, leaf, position=2 * len(found))
@@ -119,15 +119,22 @@ def _described(graph: Graph, node: Node, leaf: int, position: int) -> Product:
 
 
 def is_hidden_product(graph: Graph, node: Node) -> bool:
-    """Whether it joins inputs to outputs through a matrix, in a way that is no `Product`.
+    """Whether it joins inputs to outputs through weights, in a way that is no `Product`.
 
-    That is a product inside a `custom_vjp`, or one that is written out, as in `(w * x).sum(-1)`.
+    That is a product inside a `custom_vjp`, one that is written out as in `(w * x).sum(-1)`, or a
+    matrix that the data choose from a stack.
     """
-    if not node.is_weighted or node.product or node.is_lookup or node.hides_product:
+    if not node.is_weighted or node.product or node.hides_product:
         return node.hides_product
-    shapes = [node.weights[0].shape, graph.leaves[matrices_of(graph, node)[0]].shape]
+    weights, (output, *_) = node.weights[0], node.outputs
+    if node.is_lookup:
+        return len(weights.shape) > 2
+    users = graph.users[output]
+    if node.name == "mul" and [user.name for user in users] == ["reduce_sum"]:
+        return any(math.prod(weights.shape[a : a + 1]) > 1 for a in users[0].settings["axes"])
+    shapes = [weights.shape, graph.leaves[matrices_of(graph, node)[0]].shape]
     is_matrix = all(sum(size > 1 for size in shape) > 1 for shape in shapes)
-    widens = all(node.outputs[0].size > value.size for value in node.data)
+    widens = all(output.size > value.size for value in node.data)
     return is_matrix and widens and node.name in ("mul", "div", "sub")
 
 

@@ -98,6 +98,7 @@ def test_the_blocks_in_turn_are_the_model(name, rows):
         ("linen resnet", [(2, 3, 1), (2, 3, 2), (2,)]),
         ("linen scan", [(4,)] * 4),
         ("linen gru", [(3, 2), (2,)]),
+        ("linen merged", [(3, 2), (3, 5), (4,)]),
         ("equinox", [(2, 4, 4), (2, 3, 3), (8,)]),
         ("own layer", [(4,), (4,), (5,)]),
     ],
@@ -235,6 +236,21 @@ def test_a_rule_learns_an_equinox_convolutional_network(rule):
     batch, how = blobs(24, shape=shape, spread=0.3), {"optimizer": optax.adam, "epochs": 300}
     run = fnn.fit(fnn.Objective(model), batch[:2], rule=RULES[rule], learning_rate=0.03, **how)
     assert np.mean(run.predict(batch.x) == batch.y) > 0.6
+
+
+@pytest.mark.parametrize(
+    "rule", ["direct-feedback", "local-loss", "predictive-coding", "target-propagation", "pepita"]
+)
+def test_a_rule_for_blocks_takes_activities_of_16_bits_and_a_label_at_each_pixel(rule):
+    conv = partial(linen.Conv, kernel_size=(2, 2), dtype=jnp.bfloat16)
+    layers = [conv(2, strides=2), jnp.tanh, linen.ConvTranspose(2, (2, 2), (2, 2)), conv(3)]
+    objective = fnn.Objective(fnn.models.from_linen(linen.Sequential(layers)))
+    with jax.enable_x64(False):
+        batch = blobs(shape=(4, 4, 1))._replace(y=np.zeros((12, 4, 4), np.int32))
+        state = fnn.start(objective, batch, rule=RULES[rule])
+        after, _ = fnn.step(objective, state, batch, rule=RULES[rule])
+    moved = jax.tree.map(lambda a, b: bool((a != b).any()), state.params, after.params)
+    assert all(layer["kernel"] for layer in moved["params"].values())
 
 
 def test_tied_weights_have_one_feedback_matrix():

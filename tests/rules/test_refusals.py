@@ -116,7 +116,15 @@ def own_product(w, x):
 own_product.defvjp(lambda w, x: (w @ x, (w, x)), lambda at, g: (jnp.outer(g, at[1]), g @ at[0]))
 
 
-@pytest.mark.parametrize("multiply", [own_product, lambda w, x: (w * x[None]).sum(axis=1)])
+@pytest.mark.parametrize(
+    "multiply",
+    [
+        own_product,
+        lambda w, x: (w * x[None]).sum(axis=1),
+        lambda w, x: (w[0] * x).sum(keepdims=True),
+        lambda w, x: jnp.stack([w, -w])[(x[0] > 0).astype(int)] @ x,
+    ],
+)
 def test_a_weight_that_feedback_cannot_reach_is_named(multiply):
     hidden = Functions(lambda key, x: {"m": jnp.ones((3, 4))}, lambda own, x: multiply(own["m"], x))
     model = fnn.Sequential([Dense(4), jnp.tanh, hidden, Dense(1)])

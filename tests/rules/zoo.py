@@ -59,6 +59,17 @@ class GRU(linen.Module):
         return LinenDense(3)(linen.RNN(linen.GRUCell(2, param_dtype=float))(x)[:, -1])
 
 
+class Merged(linen.Module):
+    """It puts the steps first, and then merges them with the rows."""
+
+    @linen.compact
+    def __call__(self, x):
+        h = x.swapaxes(0, 1).reshape(-1, x.shape[-1])
+        h = jnp.tanh(LinenDense(4)(jnp.tanh(LinenDense(5)(h))))
+        h = h.reshape(-1, len(x), 4).mean(axis=0)
+        return jnp.hstack([LinenDense(1)(h), LinenDense(2)(h)])
+
+
 def nnx_network(key):
     nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
     how = {"rngs": nnx.Rngs(key), "param_dtype": float}
@@ -100,6 +111,7 @@ MODELS = {
     "linen resnet": (models.from_linen(ResNet()), (2, 3, 1)),
     "linen scan": (Scanned(), (4,)),
     "linen gru": (models.from_linen(GRU()), (3, 2)),
+    "linen merged": (models.from_linen(Merged()), (3, 2)),
     "nnx": (models.from_nnx(nnx_network), (4,)),
     "equinox": (models.from_equinox(equinox_convolutions), (2, 4, 4)),
     "functions": (
