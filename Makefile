@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 LESSONS := tensors one_hot sentiment loan dichotomizer
-STUDIES := cover novikoff teacher_student werfel soudry digits hebbian recurrent learned_oja
+STUDIES := cover novikoff teacher_student werfel soudry digits hebbian recurrent learned_oja yin_yang
 
 # Without bytecode, every process would parse JAX and matplotlib again.
 unexport PYTHONDONTWRITEBYTECODE
