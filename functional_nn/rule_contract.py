@@ -19,7 +19,7 @@ from .rules.rule import Info, RuleLike, as_rule
 from .rules.structure import graph_of, in_training
 from .training.compiling import compiled, shapes
 from .training.key_data import as_key_data
-from .training.learner import Learner
+from .training.learner import Learner, draw
 from .training.overrides import settings_of, with_settings
 from .training.state import State, restore
 
@@ -83,13 +83,17 @@ class _Trial:
         objective, random = Objective(model), np.random.default_rng(0)
         self.learner = Learner(objective, rule, learning_rate=_RATES[0]).checked()
         x = random.normal(0, 0.3, (_ROWS, *shape))
-        params = jax.eval_shape(objective.model.init, jax.random.key(0), x[0])
+        params = compiled(draw, objective.model, np.uint32(0), x[0])
         self.outputs = jax.eval_shape(objective.scores, params, x).shape[1:]
         classes = max(2, self.outputs[-1])
         y = np.arange(_ROWS) * classes // _ROWS
         x += random.normal(size=(classes, *shape))[y]
         y = np.broadcast_to(y, (*self.outputs[:-1][::-1], _ROWS)).T
-        self.batch = Batch(x, y, np.ones(_ROWS))
+        # A model that starts out right by luck would leave a rule nothing to learn.
+        batches = [Batch(x, (y + shift) % classes, np.ones(_ROWS)) for shift in (0, 1)]
+        self.batch = max(
+            batches, key=lambda b: float(compiled(Objective.value, objective, params, b))
+        )
         self.start = compiled(Learner.init, self.learner, np.uint32(0), self.batch)
 
     def step(self, state: State, batch: Batch, rate: float = _RATES[0]) -> tuple[State, Info]:
@@ -113,7 +117,7 @@ class _Trial:
         is_real = np.arange(_ROWS) < 7
         padded = self.batch._replace(weight=is_real.astype(float))
         x, y = padded.x.copy(), padded.y.copy()
-        x[~is_real], y[~is_real] = 50, 0
+        x[~is_real], y[~is_real] = 50, y[0]
         steps = (self.step(self.after, batch) for batch in (padded, padded._replace(x=x, y=y)))
         return _agree(*steps)
 

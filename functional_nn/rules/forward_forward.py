@@ -29,7 +29,11 @@ def _inverse_length(mean_square: Array) -> Array:
 
 
 def _hidden(
-    chain: list[Block], params: Params, from_label: Array, x: Array, labels: Array
+    chain: list[Block],
+    params: Params,
+    from_label: Array,
+    x: Array,
+    labels: Array,
 ) -> list[Array]:
     """Each hidden block's activities. No gradient passes from one to another."""
     first, classes = chain[0], from_label.shape[1]

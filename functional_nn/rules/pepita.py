@@ -66,18 +66,24 @@ class PEPITA(Descending):
         layers = self._layers(objective, params, batch.x)
         error = jax.grad(lambda scores: objective.losses(scores, batch.y).sum())
 
-        def forward(weights: Params, rows: Array) -> tuple[list[Array], list[Array]]:
-            """Each layer's a, and its h; the last h is the scores."""
-            drives, activities = [], []
+        def forward(rows: Array) -> tuple[list[Array], list[Array]]:
+            """Each layer's input, and its h. The last h is the scores."""
+            inputs, activities = [rows], []
             for layer in layers:
-                drives.append(layer(weights, jax.lax.stop_gradient(rows), stop="preactivation"))
-                activities.append(layer(params, drives[-1], "preactivation", "activation"))
-                rows = layer(params, activities[-1], "activation")
-            return drives, activities
+                activities.append(layer(params, inputs[-1], stop="activation"))
+                inputs.append(layer(params, activities[-1], start="activation"))
+            return inputs, activities
 
-        first = forward(params, batch.x)[1]
+        first = forward(batch.x)[1]
         sent = error(first[-1]).reshape(len(batch.x), -1)
-        moved = batch.x + self.scale * jnp.tensordot(sent, state, axes=1)
-        _, pull_back, second = jax.vjp(lambda w: forward(w, moved), params, has_aux=True)
+        inputs, second = forward(batch.x + self.scale * jnp.tensordot(sent, state, axes=1))
+
+        def preactivations(weights: Params) -> list[Array]:
+            pairs = zip(layers, inputs, strict=False)
+            return [layer(weights, rows, stop="preactivation") for layer, rows in pairs]
+
         signals = [*map(jnp.subtract, first[:-1], second[:-1]), error(second[-1])]
-        return pull_back([per_row(batch.share, d) * d for d in signals])[0], state, {}
+        (grads,) = jax.vjp(preactivations, params)[1](
+            [per_row(batch.share, d) * d for d in signals]
+        )
+        return grads, state, {}

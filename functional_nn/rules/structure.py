@@ -13,7 +13,7 @@ from ..models.model import trainable
 from ..objective import Batch, Objective
 from ..tracing.blocks import Block, find_blocks
 from ..tracing.graph import Graph, paths_in
-from ..tracing.nodes import flattened
+from ..tracing.nodes import flattened, held_fixed
 from ..tracing.products import (
     Name,
     Product,
@@ -212,8 +212,8 @@ def from_first_matrix(chain: Sequence[Block]) -> list[Block]:
 
 
 def block_outputs(chain: Sequence[Block], params: Params, x: Array) -> list[Array]:
-    """No gradient passes from one block to the one below."""
+    """To differentiate by `params`. No gradient passes from one block to the one below."""
     outputs: list[Array] = []
     for block in chain:
-        outputs.append(block(params, jax.lax.stop_gradient(outputs[-1]) if outputs else x))
+        outputs.append(block(params, held_fixed(outputs[-1]) if outputs else x))
     return outputs

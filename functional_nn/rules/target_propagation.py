@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Container, Sequence
 from functools import partial
+from itertools import accumulate
 from typing import ClassVar
 
 import jax
@@ -118,7 +119,8 @@ class TargetPropagation(Descending):
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
         chain, inverses = from_first_matrix(blocks(objective, params, batch.x)), state["inverses"]
-        inputs = dict(zip(chain[1:], block_outputs(chain[:-1], params, batch.x), strict=True))
+        forward = accumulate(chain, lambda rows, block: block(params, rows), initial=batch.x)
+        inputs = dict(zip(chain, forward, strict=False))
         inverted, invert = self.inverted(chain), partial(_apply_inverse, inverses)
 
         def reconstruction_error(inverses: Params) -> Array:

@@ -38,8 +38,9 @@ class Graph:
     ) -> None:
         self._function, self._trained, self.params, self.x = function, trained, params, x
         self.paths, reader = paths_in(params), Reader()
-        # A new function each time, since JAX would know an old one by its identity.
-        jaxpr = jax.make_jaxpr(lambda *arguments: function(*arguments))(params, x)
+        with jax.disable_jit(False):  # Otherwise a scan would leave no trace of itself.
+            # The function is new each time, since JAX would know an old one by its identity.
+            jaxpr = jax.make_jaxpr(lambda *arguments: function(*arguments))(params, x)
         *weights, rows = jaxpr.in_avals
         self.leaves = [
             Value(aval.shape, aval.dtype, frozenset([number] * (path in trained)))

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.custom_derivatives import zero_from_primal
 
 PRODUCTS = "dot_general", "conv_general_dilated"
 _REARRANGING = (
@@ -143,6 +144,18 @@ def rearranged_from(value: Value, stop: Container[Value] = ()) -> list[Value]:
     return found
 
 
+@jax.custom_jvp
+def held_fixed(x: Array) -> Array:
+    """`stop_gradient` for a rule's own derivative alone, and not for `jax.grad` through training.
+
+    It is for floats that depend on what the rule differentiates by.
+    """
+    return x
+
+
+held_fixed.defjvp(lambda at, change: (at[0], zero_from_primal(at[0], symbolic_zeros=True)), True)
+
+
 @dataclass(frozen=True)
 class Changes:
     """How an evaluation departs from the model. A value in a loop has a leading axis for it."""
@@ -168,7 +181,7 @@ def evaluate(
             if value in changes.added:
                 result += changes.added[value].astype(value.dtype)
             if value in changes.recorded:
-                recorded[value], result = result, jax.lax.stop_gradient(result)
+                recorded[value], result = result, held_fixed(result)
             values.setdefault(value, result)
     return [values[value] for value in wanted], recorded
 
@@ -177,7 +190,10 @@ def _scan(loop: Loop, values: Mapping[Value, Any], changes: Changes) -> tuple[li
     def step(carry: list[Any], item: Any) -> tuple[list[Any], Any]:
         items, added, is_cut = item
         if is_cut is not None:
-            carry = [jax.lax.select(is_cut, jax.lax.stop_gradient(part), part) for part in carry]
+            carry = [
+                jax.lax.select(is_cut, held_fixed(part), part) if like.is_float else part
+                for part, like in zip(carry, loop.carry, strict=True)
+            ]
         own = dict(zip([*loop.carry, *loop.items], [*carry, *items], strict=True))
         results, recorded = evaluate(loop.results, {**values, **own}, replace(changes, added=added))
         return results[: len(carry)], (results[len(carry) :], recorded)

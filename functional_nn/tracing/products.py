@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from .graph import Graph, with_leaves
-from .nodes import Changes, Node, flattened
+from .nodes import Changes, Node, flattened, held_fixed
 
 Name = int | str
 
@@ -186,7 +186,7 @@ def without_feedback(nodes: Iterable[Node]) -> dict[Node, Callable[..., list[Arr
     """Operations for these nodes' products, which pass no gradient back to their data."""
 
     def stopped(node: Node) -> Callable[..., list[Array]]:
-        stops = [jax.lax.stop_gradient if v.has_data else lambda a: a for v in node.inputs]
+        stops = [held_fixed if v.is_learned and v.is_float else lambda a: a for v in node.inputs]
         return lambda *inputs: node.apply(*(f(a) for f, a in zip(stops, inputs, strict=True)))
 
     return {node: stopped(node) for node in flattened(nodes) if node.product}

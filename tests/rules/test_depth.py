@@ -6,12 +6,15 @@ import numpy as np
 import optax
 import pytest
 from jax.flatten_util import ravel_pytree
+from jax.test_util import check_grads
 
 import functional_nn as fnn
 from functional_nn import rules
 from tests.rules.support import (
     ANY_MODEL,
     LAYERWISE,
+    RULES,
+    THROUGH_TIME,
     assert_close,
     flat,
     gradient,
@@ -61,3 +64,20 @@ def test_with_no_hidden_layer_it_is_backprop(name, float64):
     rule, case = LAYERWISE[name], problem(fnn.linear(3))
     state = random_like(state_shapes(rule, *case))
     assert_close(rule.grad(jax.random.key(0), *case[:2], state, case[2])[0], gradient(*case))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("feedback-alignment", "direct-feedback", "local-loss", "node-perturbation", "pepita"),
+        *("target-propagation", "truncated-bptt", "rflo"),
+    ],
+)
+def test_the_derivative_of_an_update_matches_finite_differences(name, float64):
+    """`jax.grad` through `fit` rests on this, which `stop_gradient` inside a rule would break."""
+    recurrent = [lambda x: x.reshape(2, 2), fnn.models.Recurrent(3), fnn.models.LastStep()]
+    below = recurrent if name in THROUGH_TIME else [fnn.mlp(3, 3), jax.numpy.tanh]
+    rule, (objective, params, batch) = RULES[name], problem(fnn.Sequential([*below, fnn.mlp(3, 3)]))
+    state = random_like(state_shapes(rule, objective, params, batch))
+    check_grads(lambda at: update(rule, objective, at, batch, state), (params,), 1, ["rev"])
