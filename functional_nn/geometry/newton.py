@@ -16,6 +16,7 @@ _MOST_STEPS, _MOST_DIRECTIONS = 100, 250
 _FEW_COLUMNS, _MANY_COLUMNS, _ROWS_A_COLUMN = 300, 2000, 20
 _MOST_CURVATURE_ROWS, _CURVATURE_ROWS_A_CLASS = 8192, 3000
 _MANY_ROWS, _MANY_CELLS = 20_000, 1 << 22
+_STEPS_AN_INVERSE = 3  # An inverse for each class costs about eight passes over the rows.
 
 
 class PlaneProblem:
@@ -33,6 +34,10 @@ class PlaneProblem:
         pays = x.shape[1] <= _FEW_COLUMNS or self._targets.size > _ROWS_A_COLUMN * x.shape[1]
         if is_sparse(x) or not pays or x.shape[1] > _MANY_COLUMNS:
             self._squares = (self._x * self._x).T
+        # Each class is in doubt on other rows. With many rows, an inverse for each pays.
+        outputs, rows = self._targets.shape
+        has_many_rows = rows > max(_MANY_ROWS, outputs * self._x.shape[1])
+        self._inverts_each_class = self._squares is None and outputs > 1 and has_many_rows
 
     def solve(
         self, penalty: float, start: np.ndarray | None = None, tolerance: float = 1e-8
@@ -44,9 +49,11 @@ class PlaneProblem:
         penalties = np.append(np.full(shape[1] - 1, penalty), 1e-6)
         scores = self._scores(plane)
         loss, answers = self._loss(scores, plane, penalties)
-        for _ in range(_MOST_STEPS):
+        for number in range(_MOST_STEPS):
             gradient = self._pulled_back(answers - self._targets) + penalties * plane
-            step = _conjugate_gradients(*self._curvature(answers, penalties), -gradient)
+            if not (self._inverts_each_class and number % _STEPS_AN_INVERSE):
+                inverse = self._rough_inverse(answers, penalties)
+            step = _conjugate_gradients(self._hessian(answers, penalties), inverse, -gradient)
             promise, moved = -np.vdot(gradient, step), self._scores(step)
             for size in 0.5 ** np.arange(40):
                 trial = self._loss(scores + size * moved, plane + size * step, penalties)
@@ -80,9 +87,7 @@ class PlaneProblem:
             losses = np.log(total) + largest - np.sum(scores * self._targets, axis=0)
         return self._weight @ losses + np.sum(penalties * plane**2) / 2, answers
 
-    def _curvature(self, answers: np.ndarray, penalties: np.ndarray) -> tuple[Operator, Operator]:
-        """The product with the Hessian, and with a rough inverse of it."""
-
+    def _hessian(self, answers: np.ndarray, penalties: np.ndarray) -> Operator:
         def product(direction: np.ndarray) -> np.ndarray:
             moved = self._scores(direction)
             if self._classes:
@@ -90,15 +95,16 @@ class PlaneProblem:
                 moved -= answers * moved.sum(axis=0)
             return self._pulled_back(moved) + penalties * direction
 
+        return product
+
+    def _rough_inverse(self, answers: np.ndarray, penalties: np.ndarray) -> Operator:
         bends = self._weight * (answers * (1 - answers) if self._classes else np.ones_like(answers))
         if self._squares is not None:
             diagonal = self._squares @ bends.mean(axis=0) + penalties
-            return product, lambda residual: residual / diagonal
-        outputs, rows = bends.shape
-        if outputs == 1 or rows <= max(_MANY_ROWS, outputs * len(penalties)):
+            return lambda residual: residual / diagonal
+        if not self._inverts_each_class:
             shared = self._inverse(bends.mean(axis=0), penalties, _MOST_CURVATURE_ROWS)
-            return product, lambda residual: residual @ shared
-        # Each class is in doubt on other rows. With many rows, an inverse for each pays.
+            return lambda residual: residual @ shared
         each = np.stack([self._inverse(bend, penalties, _CURVATURE_ROWS_A_CLASS) for bend in bends])
 
         def inverse(residual: np.ndarray) -> np.ndarray:
@@ -106,7 +112,7 @@ class PlaneProblem:
             guess = (each @ (residual - residual.mean(axis=0))[:, :, None])[:, :, 0]
             return guess - guess.mean(axis=0)
 
-        return product, inverse
+        return inverse
 
     def _inverse(self, bend: np.ndarray, penalties: np.ndarray, most: int) -> np.ndarray:
         """Of one output's Hessian, from at `most` so many rows, drawn in proportion to `bend`."""
