@@ -1,11 +1,13 @@
 """Setting a comparison's accuracies beside those that are expected of it."""
 
+import argparse
 from collections.abc import Mapping
 from typing import Any
 
 import functional_nn as fnn
+from functional_nn.plots import style
 
-from .study import Finding
+from .study import Finding, report
 
 
 def at_rate(name: str, rate: float, rule: Any = None, model: Any = None, **more: Any) -> fnn.Method:
@@ -28,3 +30,12 @@ def findings_of(
         else Finding(name, samples[name], value, value - below, above and value + above)
         for name, value in expected.items()
     ]
+
+
+def report_ranking(arguments: argparse.Namespace, found: fnn.Comparison) -> None:
+    """Report a comparison that has no expected scores, with its own figure."""
+    print(found)
+    figure = style.figure()
+    fnn.plots.scores(found, figure=figure)
+    names = [result.name for result in found.results]
+    report(arguments, findings_of(found, dict.fromkeys(names), below=0), figure)

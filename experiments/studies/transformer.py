@@ -10,10 +10,9 @@ from flax import linen
 
 import functional_nn as fnn
 from functional_nn.comparison.catalogue import SUITED
-from functional_nn.plots import style
 
-from .references import findings_of
-from .study import command_line, report
+from .references import report_ranking
+from .study import command_line
 
 WIDTH = 32
 
@@ -63,11 +62,7 @@ def main() -> None:
         diagnostics=False,
         out=arguments.out / "comparison",
     )
-    print(found)
-    figure = style.figure()
-    fnn.plots.scores(found, figure=figure)
-    names = [result.name for result in found.results]
-    report(arguments, findings_of(found, dict.fromkeys(names), below=0), figure)
+    report_ranking(arguments, found)
 
 
 if __name__ == "__main__":

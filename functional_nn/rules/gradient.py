@@ -8,7 +8,7 @@ from jax import Array
 from ..models import Params
 from ..objective import Batch, Objective
 from ..tracing.graph import Graph, with_leaves
-from ..tracing.nodes import Node, flattened, needed
+from ..tracing.nodes import Node, needed
 from .rule import Rule, RuleState, Step, rule_class
 from .structure import graph_of, loss_of_scores, require_products
 
@@ -42,8 +42,8 @@ class Backprop(Descending):
 
 def _last_layer(graph: Graph) -> list[Node]:
     """The nodes on the data's way that lead to no product. Parallel heads are all among them."""
-    multiplying = [node for node in graph.nodes if any(n.product for n in flattened([node]))]
-    below = set(needed([value for node in multiplying for value in node.inputs], lambda _: False))
+    inputs = [value for node in graph.multiplying for value in node.inputs]
+    below = set(needed(inputs, lambda _: False))
     return [node for node in graph.nodes if node.data and node not in below]
 
 

@@ -113,7 +113,7 @@ def activities(
 
 def _back_through(layer: Layer, weights: Params, rows: Array, signal: Array, b: Array) -> Array:
     graph = Graph(layer, weights, rows, paths_in(weights))
-    changes = with_feedback(graph, weights, by_leaf(weights, {"w": b}), graph.nodes)
+    changes = with_feedback(graph, weights, by_leaf(weights, {"w": b}))
     return jax.vjp(lambda x: graph.scores(weights, {graph.input: x}, changes), rows)[1](signal)[0]
 
 

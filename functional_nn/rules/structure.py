@@ -13,7 +13,7 @@ from ..models.model import trainable
 from ..objective import Batch, Objective
 from ..tracing.blocks import Block, find_blocks
 from ..tracing.graph import Graph, paths_in
-from ..tracing.nodes import flattened, held_fixed
+from ..tracing.nodes import Changes, flattened, held_fixed
 from ..tracing.products import (
     Name,
     Product,
@@ -143,7 +143,13 @@ def feedback_gradient(
         [0, 1]
     """
     graph = graph_of(objective, params, batch.x)
-    changes = with_feedback(graph, params, by_leaf(params, feedback), graph.nodes)
+    changes = with_feedback(graph, params, by_leaf(params, feedback))
+    return gradient_under(changes, graph, objective, params, batch)
+
+
+def gradient_under(
+    changes: Changes, graph: Graph, objective: Objective, params: Params, batch: Batch
+) -> Params:
     loss = loss_of_scores(objective, batch)
     return jax.grad(lambda weights: loss(graph.scores(weights, changes=changes)))(params)
 

@@ -18,7 +18,7 @@ from ..errors import InputError, require_count
 from ..models import Params
 from ..objective import Batch, Objective
 from ..tracing.graph import Graph
-from ..tracing.nodes import Changes, flattened
+from ..tracing.nodes import Changes
 from ..tracing.products import Name, with_feedback, without_feedback
 from ..tracing.recurrence import (
     Arrays,
@@ -32,7 +32,14 @@ from ..tracing.recurrence import (
 from .feedback import random_feedback
 from .gradient import Descending
 from .rule import RuleState, Step, rule_class, static
-from .structure import by_leaf, graph_of, loss_of_scores, products_in, require_products
+from .structure import (
+    by_leaf,
+    gradient_under,
+    graph_of,
+    loss_of_scores,
+    products_in,
+    require_products,
+)
 
 NextState = Callable[[Arrays, Array], Array]  # Of the weights and the state, as one vector.
 
@@ -52,13 +59,6 @@ def _require_one_loop(rule: object, graph: Graph) -> None:
             f"{type(rule).__name__} trains one recurrent layer, with no weights below it or in "
             "its initial state. Backprop and TruncatedBPTT train those, and stacks of layers."
         )
-
-
-def _gradient_under(
-    changes: Changes, graph: Graph, objective: Objective, params: Params, batch: Batch
-) -> Params:
-    loss = loss_of_scores(objective, batch)
-    return jax.grad(lambda weights: loss(graph.scores(weights, changes=changes)))(params)
 
 
 @rule_class
@@ -97,7 +97,7 @@ class TruncatedBPTT(Descending):
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
         graph, changes = graph_of(objective, params, batch.x), Changes(truncation=self.steps)
-        return _gradient_under(changes, graph, objective, params, batch), state, {}
+        return gradient_under(changes, graph, objective, params, batch), state, {}
 
 
 class _Forward(Descending):
@@ -277,9 +277,9 @@ class RFLO(Descending):
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
     ) -> Step:
         graph = graph_of(objective, params, batch.x)
-        above = with_feedback(graph, params, by_leaf(params, state), graph.nodes).operations
-        changes = Changes({**above, **without_feedback(flattened(loops_of(graph)))})
-        return _gradient_under(changes, graph, objective, params, batch), state, {}
+        above = with_feedback(graph, params, by_leaf(params, state)).operations
+        changes = Changes({**above, **without_feedback(loops_of(graph))})
+        return gradient_under(changes, graph, objective, params, batch), state, {}
 
 
 @rule_class

@@ -156,8 +156,7 @@ def find_blocks(graph: Graph, products: Sequence[Product], obeys_marks: bool = T
                 f"The model's mark number {number} is no cut. Mark a float array with a row for "
                 "each example that all activities pass through, and so none inside a branch."
             )
-    multiplying = [n for n in graph.nodes if any(inner.product for inner in flattened([n]))]
-    cuts = marks or [max(v for v in passes if v < node.outputs[0]) for node in multiplying]
+    cuts = marks or [max(v for v in passes if v < node.outputs[0]) for node in graph.multiplying]
     last = max((node.outputs[0] for node in graph.nodes if node.is_weighted), default=graph.input)
     cuts = [value for value in cuts if value.is_learned and value < last]
     ends = sorted({graph.input, *cuts, graph.output})

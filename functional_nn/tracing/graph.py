@@ -72,6 +72,11 @@ class Graph:
     ) -> Array:
         return self.evaluate([self.output], params, given, changes)[0][0]
 
+    @property
+    def multiplying(self) -> list[Node]:
+        """The nodes that are a product, or a loop that has one."""
+        return [node for node in self.nodes if any(inner.product for inner in flattened([node]))]
+
     @cached_property
     def activities(self) -> list[Value]:
         """All that depends on the examples, in order, and in loops too."""

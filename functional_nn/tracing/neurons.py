@@ -21,7 +21,7 @@ class Neurons:
         lengths = loop_lengths(graph.nodes)
         weighted = [node for node in lengths if node.is_weighted]
         shared = {value for value, users in graph.users.items() if users[1:]}
-        biased = {rearranged_from(n.data[0], shared)[-1] for n in weighted if n.adds_bias} - shared
+        biased = {rearranged_from(n.data[0], shared) for n in weighted if n.adds_bias} - shared
         self._graph = graph
         self._loops = {
             value: lengths[node]

@@ -136,12 +136,11 @@ def loop_lengths(nodes: Iterable[Node], outer: tuple[int, ...] = ()) -> dict[Nod
     return found
 
 
-def rearranged_from(value: Value, stop: Container[Value] = ()) -> list[Value]:
-    """`value`, and back from it each that holds the same numbers in another arrangement."""
-    found = [value]
-    while found[-1] not in stop and (node := found[-1].node) and node.rearranges:
-        found.append(node.inputs[0])
-    return found
+def rearranged_from(value: Value, stop: Container[Value]) -> Value:
+    """The earliest value that holds the same numbers in another arrangement, back to any `stop`."""
+    while value not in stop and value.node and value.node.rearranges:
+        value = value.node.inputs[0]
+    return value
 
 
 @jax.custom_jvp

@@ -146,17 +146,15 @@ def weight_matrices(graph: Graph) -> list[int]:
     return sorted(leaf for leaf in leaves if len(graph.leaves[leaf].shape) > 1)
 
 
-def with_feedback(
-    graph: Graph, params: Any, feedback: Mapping[int, Array], nodes: Iterable[Node]
-) -> Changes:
-    """These nodes' products pass a gradient back by the `feedback`, in place of those leaves.
+def with_feedback(graph: Graph, params: Any, feedback: Mapping[int, Array]) -> Changes:
+    """Products pass a gradient back by the `feedback`, in place of those leaves.
 
     Each array goes through all that its leaf does on the way to the product, such as a reshape.
     """
     swapped = {leaf: jnp.asarray(b, graph.leaves[leaf].dtype) for leaf, b in feedback.items()}
     changed = [
         node
-        for node in flattened(nodes)
+        for node in flattened(graph.nodes)
         if node.product and node.data[0].is_float and node.weights[0].leaves & swapped.keys()
     ]
     twins = graph.evaluate([node.weights[0] for node in changed], with_leaves(params, swapped))[0]

@@ -177,11 +177,8 @@ class Learner:
         dropout = Stream.DROPOUT.key(state.seed, state.step)
         objective = self.objective.in_training(dropout, batch.weight)
         optimizer = optimizers.build(self.optimizer, self.rate)
-        decay, rate, ratio = (
-            WeightDecay.of(self.weight_decay, objective, params, batch.x),
-            None,
-            None,
-        )
+        decay = WeightDecay.of(self.weight_decay, objective, params, batch.x)
+        rate = ratio = None
         if state.rate is not None:
             rate = jnp.asarray(self.rate, state.rate.dtype)
             ratio = rate / jnp.where(state.rate > 0, state.rate, 1)
