@@ -152,7 +152,7 @@ class Conv:
         return _draw(key, shape, self.bias, self.initializer)
 
     def apply(self, params: Params, x: Array) -> Array:
-        # Inside a loop, XLA's CPU convolutions are four times slower than a product of patches.
+        # On a CPU a product of patches is faster, most of all when several runs are mapped.
         image = jax.lax.platform_dependent(
             params["w"], x.astype(params["w"].dtype), cpu=self._by_patches, default=self._native
         )

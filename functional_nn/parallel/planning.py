@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 
 from ..sparse.rows import SparseRows
+from ..training.advance import compiler_options
 from ..training.compiling import NEEDS_VALUE
 from ..training.learner import Learner
 from ..training.loop import size_in_bytes, tree_size, weight_shapes
@@ -29,6 +30,7 @@ _COPIES = 16
 _WORK_OF_COMPILING = 2.5e10
 # One program serves all stages of a small comparison, and a wider one would be mostly empty later.
 _WIDTH_OF_SMALL_JOBS = 24
+_FEW_WEIGHTS = 3e6
 
 
 class Group(NamedTuple):
@@ -181,7 +183,10 @@ class Planner:
         # Dividing a kernel does not pay if every core has a group, or a step is a gather.
         is_busy = sum(math.ceil(size / width) for size in sizes) >= workers
         is_for_one_core = devices.is_cpu(self._devices[0]) and (is_busy or is_sparse)
-        layout = Layout(width, maps_splits, is_for_one_core)
+        rows = family.like.split.batch_shape(family.like.learner.batch_size)[1]
+        options = compiler_options(family.like.data[0].x, rows, width * family.size)
+        is_cheap = self._outputs_only and family.size * len(specs) < _FEW_WEIGHTS
+        layout = Layout(width, maps_splits, is_for_one_core, options, is_cheap)
         family.programs.append(
             Program(family.like, layout, self._outputs_only, family.traces_floats)
         )

@@ -13,7 +13,9 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import numpy as np
 
+from ..cpu.options import FOR_ONE_CORE, UNOPTIMISED, Options, as_dict, known
 from ..precision import float_type, local_precision
+from ..tracing.flops import count_flops
 from ..training.advance import advance
 from ..training.batches import Batches, Examples, Split, order_rows
 from ..training.compiling import jitted
@@ -36,11 +38,7 @@ from ..training.state import State
 Config = Mapping[str, Any]  # A value for each of some settings.
 T = TypeVar("T")
 
-_FOR_ONE_CORE: dict[str, Any] = {
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-    # Level 3 unrolls a loop over 10 to 50 columns where it should vectorise it, at twice the cost.
-    "xla_backend_optimization_level": 2,
-}
+_FEW_FLOPS = 5e8  # Unoptimised, they take about as long as optimising would.
 _CALLBACK = re.compile(r"custom_call @\w*callback")
 
 
@@ -71,6 +69,8 @@ class Layout(NamedTuple):
     width: int  # How many runs train together.
     maps_splits: bool = False  # Otherwise they have one split, and so share their batches.
     is_for_one_core: bool = False  # XLA then divides no operation among a CPU's cores.
+    options_of_steps: Options = ()
+    starts_are_cheap: bool = False  # Whether all its runs together have few weights to draw.
 
 
 class Digests(NamedTuple):
@@ -112,7 +112,7 @@ def _configured(first: Any, config: Config) -> Any:
 
 
 @functools.cache
-def _mapped(function: Any, width: int, split: Any, params: Any) -> Any:
+def _mapped(function: Any, width: int, split: Any, params: Any, options: Options) -> Any:
     """`function` under `jit`, for `width` runs that each have their own value of each float."""
 
     def mapped(first: Any, configs: Config, *arrays: Any) -> Any:
@@ -126,7 +126,7 @@ def _mapped(function: Any, width: int, split: Any, params: Any) -> Any:
         return jax.vmap(of_run, (0, *in_axes), out_axes, axis_size=width)(configs, *arrays)
 
     mapped.__name__ = function.__name__
-    return jitted(mapped)
+    return jitted(mapped, options)
 
 
 class Program:
@@ -185,24 +185,33 @@ class Program:
 
         def lower(function: Any, given: Given, *arrays: Any) -> Any:
             if (key := (function, device)) not in self._lowered:
-                began, is_mapped = (
-                    time.perf_counter(),
-                    _axes(function, None, *self._axes)[1] is not None,
-                )
-                mapped = _mapped(function, self.layout.width * is_mapped, *self._axes)
-                self._lowered[key] = mapped.lower(self._loop.partitioned(given), *arrays)
+                began = time.perf_counter()
+                width = self.layout.width * (_axes(function, None, *self._axes)[1] is not None)
+                options = self.layout.options_of_steps if function is advance else ()
+                mapped = _mapped(function, width, *self._axes, options)
+                traced = mapped.trace(self._loop.partitioned(given), *arrays)
+                self._lowered[key] = traced.lower()
                 self._loop.note_traces()
                 self.seconds.append(time.perf_counter() - began)
-                self._compiled[key] = submit(self._compile, self._lowered[key])
+                self._compiled[key] = submit(
+                    self._compile, self._lowered[key], self._options(function, traced)
+                )
             return self._lowered[key].out_info
 
         loop, split, start = self._loop_for(device, data, [self._like], lower)
         with local_precision():
             loop.call_each_once(split, start)
 
-    def _compile(self, lowered: Any) -> Any:
+    def _options(self, function: Any, traced: Any) -> Options:
+        """A comparison draws weights once a run, and observes only one run of each method."""
+        is_rare = self.layout.starts_are_cheap and function in (draw_params, init_state, observe)
+        is_brief = is_rare and count_flops(traced.jaxpr) < _FEW_FLOPS
+        own = self.layout.options_of_steps if function is advance else UNOPTIMISED * is_brief
+        return known(FOR_ONE_CORE * self.layout.is_for_one_core + own)
+
+    def _compile(self, lowered: Any, options: Options) -> Any:
         began = time.perf_counter()
-        compiled = lowered.compile(_FOR_ONE_CORE if self.layout.is_for_one_core else None)
+        compiled = lowered.compile(as_dict(options))
         self.seconds.append(time.perf_counter() - began)
         return compiled
 

@@ -15,7 +15,7 @@ from jax import Array
 from ..losses import BUILT_IN, Loss
 from ..models import Dense, Params, Sequential
 from ..objective import Batch, Objective
-from ..rules import Backprop
+from ..rules import AveragedPerceptron, Backprop
 from ..rules.one_layer import MarginRule
 from ..rules.rule import Rule, RuleState, Step, rule_class, static
 from ..sparse.rows import SparseRows
@@ -46,9 +46,12 @@ def is_plain_layer(learner: Learner, tuned: Iterable[str]) -> bool:
 
 def sharing_key(learner: Learner, tuned: Iterable[str], x: Any) -> Hashable:
     """Equal for learners that can share a program on `x`. It is None for one that cannot."""
-    if isinstance(x, SparseRows) or not is_plain_layer(learner, tuned):
+    if not is_plain_layer(learner, tuned):
         return None
-    if learner.objective.model.layers[0].width * x.shape[-1] > _MOST_SHARED_WEIGHTS:  # type: ignore[attr-defined]
+    if isinstance(x, SparseRows):  # A mean of all weights would slow steps that touch a few.
+        if isinstance(learner.rule, AveragedPerceptron):
+            return None
+    elif learner.objective.model.layers[0].width * x.shape[-1] > _MOST_SHARED_WEIGHTS:  # type: ignore[attr-defined]
         return None
     objective = Objective(learner.objective.model)
     rest = partition(replace(learner, rule=None, objective=objective), traces_floats=False)

@@ -36,10 +36,10 @@ class SparseRows:
     lengths: tuple[tuple[int, int], ...] = field(metadata={"static": True})
 
     @staticmethod
-    def of(x: Matrix, repeats: int = 1) -> "SparseRows":
+    def of(x: Matrix, repeats: int = 1, length: int = 0) -> "SparseRows":
         """From a CSR array that lists no cell twice. A batch may hold a row `repeats` times."""
         filled = np.diff(x.indptr)
-        length = _piece_length(filled)
+        length = length or _piece_length(filled)
         pieces = np.maximum(1, -(-filled // length))
         starts = np.append(0, pieces.cumsum())
         places = np.arange(x.nnz) + np.repeat(starts[:-1] * length - x.indptr[:-1], filled)

@@ -41,11 +41,12 @@ def bind(equation: JaxprEqn, *inputs: Any) -> list[Any]:
     return found if primitive.multiple_results else [found]
 
 
-def _inside(equation: JaxprEqn) -> Iterator[JaxprEqn]:
-    for jaxpr in jaxprs_in_params(equation.params):
-        for inner in jaxpr.eqns:
-            yield inner
-            yield from _inside(inner)
+def equations_in(*jaxprs: Any) -> Iterator[JaxprEqn]:
+    """However deep. What is no jaxpr, as most of a primitive's settings are not, has none."""
+    for jaxpr in jaxprs_in_params(dict(enumerate(jaxprs))):
+        for equation in jaxpr.eqns:
+            yield equation
+            yield from equations_in(*equation.params.values())
 
 
 class Reader:
@@ -63,7 +64,8 @@ class Reader:
         return value
 
     def _equation(self, equation: JaxprEqn, inputs: list[Value]) -> list[Value]:
-        name, settings, inside = equation.primitive.name, equation.params, list(_inside(equation))
+        name, settings = equation.primitive.name, equation.params
+        inside = list(equations_in(*settings.values()))
         node = Node(name, partial(bind, equation), inputs, settings)
         likes = [var.aval for var in equation.outvars]
         has_mark = any(is_mark(inner.primitive.name, inner.params) for inner in inside)

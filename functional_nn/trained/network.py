@@ -19,9 +19,10 @@ from ..parallel.devices import in_float64
 from ..precision import full_precision, local_precision
 from ..rules import Rule, Trained
 from ..rules.rule import RuleLike, RuleState, as_rule, predicts_itself
-from ..sparse.matrices import Matrix, as_csr, dense, is_sparse
-from ..sparse.rows import SparseRows, by_rows
-from ..training.compiling import compiled
+from ..sparse.matrices import Matrix, as_csr, is_sparse
+from ..sparse.rows import by_rows
+from ..training.compiling import compiled, partition
+from ..training.predicting import in_blocks, of_sparse
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "tanh": jnp.tanh,
@@ -31,10 +32,8 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "silu": jax.nn.silu,
 }
 
-# The most rows, and the most input cells, to score at once.
-_DENSE_AT_ONCE = 1 << 14, 1 << 24
-# A convolution's patches take hundreds of times the memory of its input.
-_OTHERS_AT_ONCE = 1 << 10, 1 << 15
+# A convolution's activities take hundreds of times the memory of its input.
+_DENSE_CELLS_AT_ONCE, _OTHER_CELLS_AT_ONCE = 1 << 22, 1 << 17
 
 
 def activation_name(activation: str | Callable[[Array], Array]) -> str:
@@ -131,9 +130,8 @@ class Network:
             # In float64, because a separating plane may pass very close to a row.
             with in_float64():
                 params = jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), self.params)
-                size = min(max(1, x.shape[0]), _size(x, *_DENSE_AT_ONCE))
-                return self._in_parts(params, x, size)
-        scores = self._in_parts(self.params, x, _size(x, *_OTHERS_AT_ONCE))
+                return self._scores(params, x, _DENSE_CELLS_AT_ONCE)
+        scores = self._scores(self.params, x, _OTHER_CELLS_AT_ONCE)
         if self.scaling is None and len(lost := np.argwhere(np.isnan(scores))):
             row = lost[0, 0]
             raise InputError(
@@ -142,23 +140,13 @@ class Network:
             )
         return scores
 
-    def _in_parts(self, params: Params, x: Matrix, size: int) -> np.ndarray:
-        """The last part is padded, so that all share one compiled program."""
-        parts, how = [], (self.objective, self.rule)
-        params = jax.tree.map(jnp.asarray, params)
-
-        def scored(rows: Any) -> np.ndarray:
-            with local_precision():
-                scores = compiled(scores_by, how, params, self.rule_state, rows)
-            return np.asarray(scores, np.float64)
-
-        if is_sparse(x) and self._keeps_zeros:
-            return scored(SparseRows.of(self.inputs(x)))
-        for start in range(0, max(1, x.shape[0]), size):
-            rows = self.inputs(dense(x[start : start + size]))
-            padded = np.pad(rows, [(0, size - len(rows))] + [(0, 0)] * (rows.ndim - 1))
-            parts.append(scored(padded)[: len(rows)])
-        return np.concatenate(parts)
+    def _scores(self, params: Params, x: Matrix, most_cells: int) -> np.ndarray:
+        how = partition((self.objective, self.rule))
+        score = partial(compiled, scores_by, how, jax.device_put(params), self.rule_state)
+        with local_precision():
+            if is_sparse(x) and self._keeps_zeros:
+                return of_sparse(score, self.inputs(x)).astype(np.float64)
+            return in_blocks(score, x, self.inputs, most_cells).astype(np.float64)
 
     @property
     def _keeps_zeros(self) -> bool:
@@ -166,7 +154,3 @@ class Network:
         if self.scaling is None or len(self.shape or ()) > 1:
             return False
         return 2 * int(np.count_nonzero(self.scaling.mean)) < len(self.scaling.mean)
-
-
-def _size(x: np.ndarray, most_rows: int, most_cells: int) -> int:
-    return max(1, min(most_rows, most_cells // x.shape[1]))

@@ -8,14 +8,19 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from ..cpu.options import WITH_FEW_KERNELS, WITHOUT_LIBRARY_CALLS, Options, known
 from ..rules.rule import Info
 from ..sparse.dense_code import sparsely
 from ..sparse.filled import take
+from ..sparse.rows import SparseRows
 from . import sharding
 from .batches import Batches, Segments
 from .learner import Learner, Readout
 from .randomness import Stream
 from .state import State
+
+_TINY_STEP = 8192  # In weights times rows.
+_MOST_SUMMED_ROWS = 256  # A longer sum loses digits in one kernel.
 
 
 @jax.tree_util.register_static
@@ -91,3 +96,10 @@ def advance(
 
     state, kept = jax.lax.scan(train_segment, state, (batches.rows, batches.segments))
     return (state, learner.readout(state)), kept
+
+
+def compiler_options(x: Any, batch_size: int, weights: int) -> Options:
+    """Those that suit `advance` on such rows. `weights` counts those of all its runs."""
+    if isinstance(x, SparseRows):
+        return known(WITH_FEW_KERNELS * (batch_size <= _MOST_SUMMED_ROWS))
+    return known(WITHOUT_LIBRARY_CALLS * (weights * batch_size <= _TINY_STEP))

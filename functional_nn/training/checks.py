@@ -129,7 +129,7 @@ def given_to_model(x: Any) -> Iterator[None]:
 def new_rows(x: Any) -> Any:
     """Rows to predict for. Unlike training rows, they may hold NaN."""
     if is_sparse(x):
-        return SparseRows.of(as_csr(x))
+        return as_csr(x)
     x = as_inputs(x)
     if x.ndim == 0:
         raise InputError("x must have a row for each example, as in [[1.0, 2.0]].")

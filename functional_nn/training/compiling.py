@@ -14,6 +14,8 @@ from typing import Any, Generic, TypeVar
 import jax
 import numpy as np
 
+from ..cpu.options import Options, as_dict
+from ..cpu.rewriting import for_cpu
 from .fingerprint import Fingerprint
 
 T = TypeVar("T")
@@ -35,6 +37,11 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
+def is_inside_jit() -> bool:
+    """There even a constant is traced."""
+    return is_traced(jax.device_put(np.False_))
+
+
 class _Static:
     def __init__(self, structure: Any, leaves: dict[int, Any]) -> None:
         self.structure, self.leaves, self.was_traced = structure, leaves, False
@@ -45,7 +52,9 @@ class _Static:
         return _BEFORE_TRACING.get(now, now)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Static) and other.fingerprint == self.fingerprint
+        return other is self or (
+            isinstance(other, _Static) and other.fingerprint == self.fingerprint
+        )
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)
@@ -104,28 +113,32 @@ def ignore_side_effects(*values: Partitioned[Any]) -> bool:
 
 
 @functools.cache
-def jitted(function: Callable[..., Any]) -> Any:
-    """`function` under `jit`, with its first argument partitioned."""
+def jitted(function: Callable[..., Any], options: Options = ()) -> Any:
+    """`function` under `jit`, with its first argument partitioned.
+
+    With `options` for the compiler, it cannot be called inside another `jit`.
+    """
 
     def call(first: Partitioned[Any], *arrays: Any) -> Any:
         with first.tracing() as value:
-            return function(value, *arrays)
+            return for_cpu(lambda: function(value, *arrays), options)
 
     call.__name__ = function.__name__  # JAX's logs and profiles show this name.
-    return jax.jit(call)
+    return jax.jit(call, compiler_options=as_dict(options))
 
 
 def _with_partition(call: Callable[..., Any], first: Any, arrays: tuple[Any, ...]) -> Any:
+    argument = first if isinstance(first, Partitioned) else partition(first)
     try:
-        result = call(argument := partition(first), *arrays)
+        result = call(argument, *arrays)
     except NEEDS_VALUE:
-        result = call(argument := partition(first, traces_floats=False), *arrays)
+        result = call(argument := partition(argument.combine(), traces_floats=False), *arrays)
     ignore_side_effects(argument)
     return result
 
 
 def compiled(function: Callable[..., T], first: Any, *arrays: Any) -> T:
-    """`function(first, *arrays)` under `jit`, where `first` is any pytree, such as a learner."""
+    """`function(first, *arrays)` under `jit`. `first` is any pytree, or one that is partitioned."""
     return _with_partition(jitted(function), first, arrays)
 
 

@@ -10,7 +10,7 @@ import hashlib
 import sys
 import sysconfig
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -70,6 +70,35 @@ class _ByIdentity:
 
     def __hash__(self) -> int:
         return id(self.value)
+
+
+def identity_and_content(*values: Any) -> Hashable:
+    """Equal for the very same values while nothing in them has changed.
+
+    It is far cheaper than a `Fingerprint`, since what cannot change is read only once.
+    """
+    identities = tuple(map(_ByIdentity, values))
+    changeable = _changeable_parts(identities)
+    return identities, Fingerprint(changeable) if changeable else None
+
+
+@functools.lru_cache(16)
+def _changeable_parts(roots: tuple[_ByIdentity, ...]) -> list[Any]:
+    found, pending = [], [root.value for root in roots]
+    for value in pending:  # The list grows as frozen values are opened.
+        kind = type(value)
+        is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
+        if kind is tuple or (is_frozen and not _is_users(kind.__module__)):
+            pending += value if kind is tuple else vars(value).values()
+        elif not (kind in _ATOMS or kind is float or _is_installed(value)):
+            found.append(value)
+    return found
+
+
+def _is_installed(value: Any) -> bool:
+    """Whether it is a function or class that an installed module has under its name."""
+    module, name = getattr(value, "__module__", None), getattr(value, "__name__", "")
+    return not _is_users(module) and getattr(sys.modules.get(module or ""), name, None) is value
 
 
 @functools.cache

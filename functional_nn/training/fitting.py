@@ -19,12 +19,13 @@ from ..objective import Objective, decide
 from ..precision import local_precision
 from ..rules.rule import RuleLike
 from . import checks, sharding
+from .advance import compiler_options
 from .batches import Examples, Split
-from .compiling import compiled, is_traced, jitted
+from .compiling import compiled, is_inside_jit, is_traced
 from .evaluation import Observer
 from .key_data import as_keys
 from .learner import Learner
-from .loop import Given, Loop, RunResult
+from .loop import Given, Loop, RunResult, tree_size
 from .optimizers import LearningRate, Optimizer
 from .run import Origin, Run
 from .schedules import Schedule
@@ -121,7 +122,7 @@ def fit(
     like = checks.starting_shapes(loop, split)
     start = starting_point(like, learner, given)
     split = split._replace(seed=checks.seed_of(start.seed)) if isinstance(start, State) else split
-    if loop.is_traced or is_traced((training, held_out, split, start)) or _is_inside_jit():
+    if loop.is_traced or is_traced((training, held_out, split, start)) or is_inside_jit():
         if stream or steps or patience:
             raise InputError(
                 "Under jit, grad or vmap a run's length must be known, and its data be arrays. "
@@ -130,7 +131,7 @@ def fit(
         result = compiled(_train_traced, (timed, observe), training, held_out, split, start)
     else:
         with sharding.over_mesh(None if stream else data[0]), local_precision():  # type: ignore[index]
-            result = _train(loop, split, start, steps, stream)
+            result = _train(loop, split, start, like, steps, stream)
     origin = Origin.of(start, training)._replace(steps=steps, is_streamed=bool(stream) or None)
     return Run.of(learner, origin, result, _has_settled(learner, training, result))
 
@@ -166,19 +167,17 @@ def starting_point(like: State, learner: Learner, given: dict[str, Any]) -> Any:
     return None if params is None else checks.params_like(like.params, params)
 
 
-def _is_inside_jit() -> bool:
-    """There even a constant is traced."""
-    return is_traced(jax.device_put(np.False_))
-
-
 def _train(
     loop: Loop,
     split: Split,
     start: Any,
+    like: State,
     steps: int | None,
     stream: BatchStream | None,
 ) -> RunResult:
     loop.examples, loop.held_out, start = sharding.on_devices((loop.examples, loop.held_out, start))
+    rows = split.batch_shape(loop.learner.batch_size)[1]
+    loop.options = compiler_options(loop.examples.x, rows, tree_size(like.params))
     if loop.has_traced and not stream:
         _compile_side_by_side(loop, split, start)
     state = loop.start(split, start)
@@ -193,7 +192,7 @@ def _train(
 
 def _compile_side_by_side(loop: Loop, split: Split, start: Any) -> None:
     def lower(function: Any, given: Given, *arrays: Any) -> Any:
-        lowered = loop.apply(jitted(function).lower, given, *arrays)
+        lowered = loop.apply(loop.jitted(function).lower, given, *arrays)
         threads.submit(lowered.compile)  # JAX keeps the program for the call that follows.
         return lowered.out_info
 

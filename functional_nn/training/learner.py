@@ -98,12 +98,12 @@ class Learner:
         require_count("epochs", self.epochs)
         if self.batch_size is not None:
             require_count("batch_size", self.batch_size)
-        decay = _amount("weight_decay", self.weight_decay)
+        decay = checked_amount("weight_decay", self.weight_decay)
         return replace(
             self,
             rule=Backprop() if self.rule is None else self.rule,
             optimizer=_as_pytree(optimizer),
-            learning_rate=rate if callable(rate) else _amount("Learning rates", rate),
+            learning_rate=rate if callable(rate) else checked_amount("Learning rates", rate),
             schedule=_as_pytree(schedule),
             weight_decay=decay if is_traced(decay) else decay or None,
             epochs=int(self.epochs),
@@ -253,7 +253,7 @@ class Learner:
         return answers(self.objective.predicted_task, self.scores(readout, x), x)
 
 
-def _amount(name: str, value: Any) -> Any:
+def checked_amount(name: str, value: Any) -> Any:
     if is_traced(value) and (shape := jnp.asarray(value).shape):
         raise InputError(f"{name} must be one number a run, not shape {shape}. Use jax.vmap.")
     if value is None or is_traced(value):

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple, Self
 import jax
 import numpy as np
 
+from ..cpu.options import Options
 from ..errors import InputError
 from ..models import Params
 from ..models.model import trainable
@@ -101,6 +102,7 @@ class Loop:
 
     run_shape: tuple[int, ...] = ()  # The leading axes of a state, where runs are mapped.
     patience: int | None = None  # Stop after so many epochs without a lower validation loss.
+    options: Options = ()  # For compiling `advance`, where it is called from the host.
 
     def __init__(
         self,
@@ -146,8 +148,11 @@ class Loop:
         code = self.partitioned("learner" if self.observer is None else "observer")
         return is_traced(code) or code.static.fingerprint.has_tracer
 
+    def jitted(self, function: Any) -> Any:
+        return jitted(function, self.options if function is advance else ())
+
     def call(self, function: Any, given: Given, *arrays: Any) -> Any:
-        return self.apply(jitted(function), given, *arrays)
+        return self.apply(self.jitted(function), given, *arrays)
 
     def apply(self, function: Callable[..., Any], given: Given, *arrays: Any) -> Any:
         """Call, or lower, a jitted `function`. `given` names its first argument."""

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -11,14 +12,16 @@ from ..errors import InputError
 from ..models import Params
 from ..precision import local_precision
 from ..rules.structure import measured_paths
-from ..sparse.rows import by_rows
+from ..sparse.matrices import is_sparse
+from ..sparse.rows import SparseRows, by_rows
 from .batches import Examples, Split
 from .checks import examples_of, given_to_model, new_rows
-from .compiling import Partitioned, compiled, is_traced, partition
+from .compiling import Partitioned, compiled, is_inside_jit, is_traced, partition
 from .frames import MOST_FRAMES, Trajectory
 from .key_data import as_keys
 from .learner import Learner
 from .loop import Loop, RunResult
+from .predicting import in_blocks, of_sparse
 from .state import State
 
 if TYPE_CHECKING:
@@ -44,9 +47,12 @@ def _answers(how: tuple[Any, Learner], state: State, x: Any) -> Any:
 def answers_of(method: Any, learner: Learner, state: State, x: Any) -> Any:
     """`method` is `Learner.predict` or `Learner.scores`."""
     x = new_rows(x)
+    answer = partial(compiled, _answers, partition((method, learner)), state)
     with given_to_model(x):
-        found = compiled(_answers, (method, learner), state, x)
-    return found if is_traced(found) else np.asarray(found)
+        if is_traced((learner, state, x)) or is_inside_jit():
+            return answer(SparseRows.of(x) if is_sparse(x) else x)
+        with local_precision():
+            return of_sparse(answer, x) if is_sparse(x) else in_blocks(answer, x)
 
 
 class Origin(NamedTuple):

@@ -1,5 +1,6 @@
 """The compiled step, for those who write their own loop."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -14,20 +15,29 @@ from ..rules.rule import Info, RuleLike
 from ..sparse.matrices import is_sparse
 from . import checks
 from .batches import Split
-from .compiling import compiled
-from .learner import Learner
+from .compiling import Partitioned, compiled, partition
+from .fingerprint import identity_and_content
+from .learner import Learner, checked_amount
 from .loop import Loop
 from .optimizers import LearningRate, Optimizer
 from .run import answers_of
 from .state import State, require_given
 
+_MOST_REMEMBERED = 16
+_ANY_RATE = 1.0
+# Checking the arguments takes five times as long as a small step, so it is done once for each.
+_CHECKED: dict[Hashable, Partitioned[Any]] = {}
 
-def _learner(batch: Batch, objective: Objective, **given: Any) -> Learner:
-    learner = Learner(objective, **given).checked()
+
+def _require_batch(batch: Batch) -> None:
     if not isinstance(batch, Batch) or np.shape(batch.weight) != np.shape(batch.x)[:1]:
         raise InputError("Give a Batch(x, y, weight) with one weight a row, such as np.ones(rows).")
     if is_sparse(batch.x):
         raise InputError("A Batch is dense: pass x[rows].toarray(). fit takes sparse rows.")
+
+
+def _learner(batch: Batch, objective: Objective, **given: Any) -> Learner:
+    learner = Learner(objective, **given).checked()
     return replace(learner, objective=objective.for_targets(batch.y))
 
 
@@ -60,6 +70,7 @@ def start(
         >>> fnn.start(fnn.Objective(fnn.linear()), batch).params[0]["w"].shape
         (1, 2)
     """
+    _require_batch(batch)
     learner = _learner(
         batch, objective, rule=rule, optimizer=optimizer, learning_rate=learning_rate
     )
@@ -68,7 +79,9 @@ def start(
     return compiled(Learner.init, learner, seed, batch, params)
 
 
-def _checked_step(learner: Learner, state: State, batch: Batch) -> tuple[State, Info]:
+def _checked_step(how: tuple[Any, Learner], state: State, batch: Batch) -> tuple[State, Info]:
+    rate, learner = how
+    learner = learner if rate is None else replace(learner, learning_rate=rate)
     wanted = jax.eval_shape(learner.init, state.seed, batch, state.params)
     for part in ("rule_state", "optimizer_state", "rate"):
         if len({jax.tree.structure(getattr(each, part)) for each in (state, wanted)}) > 1:
@@ -113,8 +126,20 @@ def step(
     """
     given = {"rule": rule, "optimizer": optimizer, "learning_rate": learning_rate}
     require_given(state.arguments, given)
-    learner = _learner(batch, objective, weight_decay=weight_decay, **given)
-    return compiled(_checked_step, learner, state, batch)
+    _require_batch(batch)
+    # A number is passed beside the learner, so that it can change without another check.
+    rate = None if callable(learning_rate) else checked_amount("Learning rates", learning_rate)
+    given["learning_rate"] = learning_rate if rate is None else _ANY_RATE
+    key = identity_and_content(objective, weight_decay, *given.values())
+    key = key, getattr(batch.y, "dtype", None), rate is None
+    if (checked := _CHECKED.get(key)) is None:
+        learner = _learner(batch, objective, weight_decay=weight_decay, **given)
+        if len(_CHECKED) >= _MOST_REMEMBERED:
+            _CHECKED.clear()
+        checked = _CHECKED[key] = partition((None if rate is None else _ANY_RATE, learner))
+    if rate is not None:
+        checked = Partitioned(checked.dynamic | {0: rate}, checked.static)
+    return compiled(_checked_step, checked, state, batch)
 
 
 def predict(objective: Objective, state: State, x: Any, *, rule: RuleLike | None = None) -> Any:

@@ -1,0 +1,1 @@
+"""What makes XLA fast on a CPU. Nothing here changes a result beyond its rounding."""
