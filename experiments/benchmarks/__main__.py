@@ -12,15 +12,22 @@ from . import harness
 from .harness import Workload
 
 BESIDE_SCIKIT_LEARN, BESIDE_TORCH = ("ours", "scikit_learn"), ("ours", "torch_loop")
+BESIDE_PROCESSES = "ours", "torch_processes"
 COMMAND = ("ours", "ours_after_another", "scikit_learn", "grid_search_cv")
 SMALL_NETWORKS = (*BESIDE_SCIKIT_LEARN, "torch_loop", "torch_vmap", "plain_jax")
 
-# "table" and "fashion" stand for the options of those names.
+# "table", "reviews" and "fashion" stand for the options of those names.
 WORKLOADS = {
     "command": Workload("command", COMMAND, ["table"]),
     "command_narrow": Workload("command", COMMAND),
+    "command_words": Workload("command", BESIDE_SCIKIT_LEARN, ["reviews"]),
+    "command_digits": Workload("digits_command", ("ours", "five_rules", "scikit_learn")),
     "three_rules": Workload(
         "three_rules", (*BESIDE_TORCH, "torch_processes"), ["fashion"], most_rounds=1
+    ),
+    "three_rules_cnn": Workload("deep_rules", BESIDE_PROCESSES, ["cnn", "fashion"], most_rounds=1),
+    "three_rules_transformer": Workload(
+        "deep_rules", BESIDE_PROCESSES, ["transformer"], most_rounds=1
     ),
     "one_network": Workload("one_network", ("one_fit", "ours"), ["fashion"]),
     **{
@@ -29,6 +36,19 @@ WORKLOADS = {
         )
         for network in ("lenet", "32-64")
         for size in ("32", "128")
+    },
+    **{
+        f"{library}_{network}": Workload(
+            "users_networks", ("ours", "python_loop"), ["fashion", library, network]
+        )
+        for library in ("flax", "equinox")
+        for network in ("lenet", "32-64")
+    },
+    "own_loop": Workload("own_loop", ("ours", "plain_jax", "fit_on_the_stream")),
+    "new_sizes": Workload("new_sizes", ("ours", "estimator", "plain_jax", "scikit_learn")),
+    **{
+        kind: Workload("recurrent", ("ours", "plain_jax", "local_rule"), [kind])
+        for kind in ("recurrent", "spiking")
     },
     "online_20": Workload("online", BESIDE_SCIKIT_LEARN, ["20"]),
     "online_56": Workload("online", (*BESIDE_SCIKIT_LEARN, "plain_jax"), ["56"]),
@@ -49,6 +69,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--fashion", default="/usr/share/datasets/fashion-mnist", help="IDX folder")
     parser.add_argument("--table", default="german.csv", help="UCI's Statlog German credit data")
+    parser.add_argument("--reviews", default="Restaurant_Reviews.tsv", help="texts and labels")
     parser.add_argument("--out", type=Path, default=Path("results/benchmarks"))
     asked = parser.parse_args()
     if unknown := set(asked.workloads) - set(WORKLOADS):
@@ -57,7 +78,7 @@ def main() -> None:
     packages = {name: version(name) for name in ("jax", "optax", "scikit-learn", "torch")}
     machine = {"cores": os.cpu_count(), "python": platform.python_version(), **packages}
     print(machine)
-    paths = {"fashion": asked.fashion, "table": asked.table}
+    paths = {"fashion": asked.fashion, "table": asked.table, "reviews": asked.reviews}
     asked.out.mkdir(parents=True, exist_ok=True)
     for name in asked.workloads or WORKLOADS:
         workload = WORKLOADS[name]

@@ -32,7 +32,7 @@ def _or_narrow(table: str) -> str:
     return str(path)
 
 
-def _run(*arguments: str, cache: str) -> Any:
+def run(*arguments: str, cache: str) -> Any:
     environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
     environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     began, quiet = time.perf_counter(), {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
@@ -48,7 +48,7 @@ def _run(*arguments: str, cache: str) -> Any:
 def compare(table: str, *options: str, cache: str = "") -> Any:
     with tempfile.TemporaryDirectory() as out:
         command = "functional_nn", "compare", table, *options, "--json", "--out", f"{out}/results"
-        return _run(*command, cache=cache or f"{out}/cache")
+        return run(*command, cache=cache or f"{out}/cache")
 
 
 def ours(table: str = "") -> Work:
@@ -64,7 +64,7 @@ def ours_after_another(table: str = "") -> Work:
 
 def _script(table: str, form: str) -> Work:
     table = _or_narrow(table)
-    return lambda: _run(f"{__package__}.scikit_learn_script", table, form, cache="")
+    return lambda: run(f"{__package__}.scikit_learn_script", table, form, cache="")
 
 
 def scikit_learn(table: str = "") -> Work:

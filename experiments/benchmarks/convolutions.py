@@ -24,7 +24,7 @@ NETWORKS = {
 }
 
 
-def _images(folder: str) -> list[np.ndarray]:
+def images(folder: str) -> list[np.ndarray]:
     own = task(folder)
     x, test_x = (flat.reshape(-1, 28, 28, 1) for flat in (own.x, own.test_x))
     return [x[:_IMAGES], own.y[:_IMAGES], test_x[:_TEST_IMAGES], own.test_y[:_TEST_IMAGES]]
@@ -37,7 +37,7 @@ def ours(folder: str, name: str, batch: str) -> Work:
     import functional_nn as fnn
     from functional_nn.models import Conv, Flatten, MaxPool
 
-    (x, y, test_x, test_y), (window, stages, hidden) = _images(folder), NETWORKS[name]
+    (x, y, test_x, test_y), (window, stages, hidden) = images(folder), NETWORKS[name]
     layers = [
         layer
         for channels, padding in stages
@@ -57,8 +57,8 @@ def torch_loop(folder: str, name: str, batch: str) -> Work:
     import torch
     from torch import nn
 
-    x, y, test_x, test_y = map(torch.from_numpy, _images(folder))
-    x, test_x = (images.permute(0, 3, 1, 2) for images in (x, test_x))  # channels stay last
+    x, y, test_x, test_y = map(torch.from_numpy, images(folder))
+    x, test_x = (each.permute(0, 3, 1, 2) for each in (x, test_x))  # channels stay last
     window, stages, hidden = NETWORKS[name]
 
     def built() -> nn.Module:

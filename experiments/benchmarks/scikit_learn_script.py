@@ -6,6 +6,7 @@ no curves or figures. It has two forms: `by_hand` scales each fold once in NumPy
 threads, and `grid_search` is the usual `GridSearchCV` over a pipeline.
 """
 
+import csv
 import json
 import math
 import sys
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import SGDClassifier
 from sklearn.model_selection import (
     GridSearchCV,
@@ -45,12 +47,17 @@ def model(rule: dict[str, Any], rows: int, rate: float = 1) -> SGDClassifier:
     return SGDClassifier(eta0=rate, random_state=0, **how, **rule)
 
 
-def by_hand(x: pd.DataFrame, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> list[float]:
+def scaled_by(x: Any, seen: np.ndarray) -> Any:
+    if not isinstance(x, pd.DataFrame):  # Words stay as they are.
+        return x
     values, is_number = x.to_numpy(float), (x.dtypes != "bool").to_numpy()
+    mean, deviation = values[seen].mean(axis=0), values[seen].std(axis=0)
+    return np.where(is_number, (values - mean) / np.where(deviation, deviation, 1), values)
 
+
+def by_hand(x: Any, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> list[float]:
     def split(seen: np.ndarray, held: np.ndarray) -> Rows:
-        mean, deviation = values[seen].mean(axis=0), values[seen].std(axis=0)
-        scaled = np.where(is_number, (values - mean) / np.where(deviation, deviation, 1), values)
+        scaled = scaled_by(x, seen)
         return scaled[seen], y[seen], scaled[held], y[held]
 
     def score(rule: dict[str, Any], rate: float, rows: Rows) -> float:
@@ -77,10 +84,18 @@ def grid_search(x: pd.DataFrame, y: np.ndarray, train: np.ndarray, test: np.ndar
     return list(map(score, RULES))
 
 
+def read(path: str) -> tuple[Any, np.ndarray]:
+    """A file with tabs holds a text and a label in each row, under a header."""
+    if path.endswith(".tsv"):
+        texts, labels = pd.read_csv(path, sep="\t", quoting=csv.QUOTE_NONE).to_numpy().T
+        return CountVectorizer(binary=True, dtype=float).fit_transform(texts), labels.astype(int)
+    table = pd.read_csv(path, header=None).rename(columns=str)
+    return pd.get_dummies(table.iloc[:, :-1]), table.iloc[:, -1].to_numpy()
+
+
 if __name__ == "__main__":
     fold = {"by_hand": by_hand, "grid_search": grid_search}[sys.argv[2]]
-    table = pd.read_csv(sys.argv[1], header=None).rename(columns=str)
-    x, y = pd.get_dummies(table.iloc[:, :-1]), table.iloc[:, -1].to_numpy()
+    x, y = read(sys.argv[1])
     folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=5, random_state=0).split(x, y)
     # SGDClassifier trains without the interpreter, and pipelines over data frames need it.
     pool = Parallel(-1, prefer="threads" if fold is by_hand else "processes")

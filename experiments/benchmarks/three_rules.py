@@ -3,6 +3,7 @@
 Both sides have tanh, Adam, batches of 128 and 10 epochs, and choose on a fifth of the rows.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -68,24 +69,31 @@ def torch_processes(folder: str) -> Work:
 
 
 def _with_torch(folder: str, processes: int) -> Work:
-    from joblib import Parallel, delayed
-
     own = task(folder)
     mean, scale = own.x.mean(axis=0), 2 * own.x.std(axis=0).max()
-    x, y = (own.x - mean) / scale, own.y.astype(np.int64)
+    x, test_x = ((images - mean) / scale for images in (own.x, own.test_x))
+    rows = x, own.y.astype(np.int64), test_x, own.test_y.astype(np.int64)
+    return tune_then_test(_torch_accuracy, rows, SEEDS, processes)
+
+
+def tune_then_test(
+    accuracy: Callable[..., float], rows: tuple[np.ndarray, ...], seeds: int, processes: int
+) -> Work:
+    """`accuracy` takes a rule, a rate, a seed, and then `rows` to train on and to score."""
+    from joblib import Parallel, delayed
+
+    x, y, train = *rows[:2], delayed(accuracy)
     held, seen = np.split(np.random.default_rng(0).permutation(len(x)), [len(x) // 5])
     tuning = x[seen], y[seen], x[held], y[held]
-    testing = x, y, (own.test_x - mean) / scale, own.test_y.astype(np.int64)
 
     def work() -> Any:
-        train = delayed(_torch_accuracy)
         with Parallel(processes, mmap_mode="c") as parallel:
             grid = parallel(train(rule, rate, 0, *tuning) for rule in RULES for rate in RATES)
             best = np.take(RATES, np.reshape(grid, (len(RULES), -1)).argmax(axis=1))
             runs = [
-                (*pair, seed) for pair in zip(RULES, best, strict=True) for seed in range(SEEDS)
+                (*pair, seed) for pair in zip(RULES, best, strict=True) for seed in range(seeds)
             ]
-            scores = parallel(train(*run, *testing) for run in runs)
+            scores = parallel(train(*run, *rows) for run in runs)
         return lambda: dict(zip(RULES, np.reshape(scores, (len(RULES), -1)).mean(1), strict=True))
 
     return work

@@ -67,10 +67,10 @@ class PlaneProblem:
         return plane
 
     def _scores(self, plane: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(plane.astype(self._x.dtype) @ self._transposed, float)
+        return np.ascontiguousarray(_times(plane, self._transposed, self._x), float)
 
     def _pulled_back(self, signal: np.ndarray) -> np.ndarray:
-        return (signal * self._weight).astype(self._x.dtype) @ self._x
+        return _times(signal * self._weight, self._x, self._transposed)
 
     def _loss(
         self, scores: np.ndarray, plane: np.ndarray, penalties: np.ndarray
@@ -127,6 +127,12 @@ class PlaneProblem:
         # Without a floor, rounding decides the inverse along columns that are equal.
         floor = np.finfo(x.dtype).eps * products.diagonal()
         return np.linalg.inv(products + np.diag(penalties + floor))
+
+
+def _times(rows: np.ndarray, matrix: Matrix, transposed: Matrix) -> np.ndarray:
+    """SciPy would transpose a matrix on the right anew, which takes longer than the product."""
+    rows = rows.astype(matrix.dtype)
+    return (transposed @ rows.T).T if is_sparse(matrix) else rows @ matrix
 
 
 def _with_ones(x: Matrix) -> Matrix:

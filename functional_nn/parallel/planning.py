@@ -28,9 +28,12 @@ _CPU_SPARSE_BYTES = 1 << 22  # A step on sparse rows touches few of the weights.
 _COPIES = 16
 # Work is in weights times rows trained on. This much takes about as long as compiling a program.
 _WORK_OF_COMPILING = 2.5e10
+_COST_OF_SPARSE_CELL = 20  # In cells of dense rows.
 # One program serves all stages of a small comparison, and a wider one would be mostly empty later.
 _WIDTH_OF_SMALL_JOBS = 24
-_FEW_WEIGHTS = 3e6
+# In weights times rows. Beyond it, a network's runs are as fast one by one as side by side.
+_STEP_OF_NETWORKS = 80_000
+_FEW_WEIGHTS = 3e6  # In all the runs of a stage.
 
 
 class Group(NamedTuple):
@@ -58,7 +61,9 @@ class _Family:
         return tree_size(self.weights)
 
     def work(self, spec: RunSpec) -> float:
-        return self.size * int(spec.split.training.count) * self.like.learner.epochs
+        x, rows = spec.data[0].x, int(spec.split.training.count) * self.like.learner.epochs
+        filled = x.values.size / math.prod(x.shape) if isinstance(x, SparseRows) else 1
+        return self.size * rows * min(1, _COST_OF_SPARSE_CELL * filled)
 
 
 class Planner:
@@ -195,8 +200,8 @@ class Planner:
     def _widest(self, family: _Family, specs: Sequence[RunSpec], is_sparse: bool) -> float:
         """How many runs a group has room for."""
         size, like = max(1, size_in_bytes(family.weights)), family.like
+        rows, x = like.split.batch_shape(like.learner.batch_size)[1], like.data[0].x
         if not devices.is_cpu(self._devices[0]):
-            rows, x = like.split.batch_shape(like.learner.batch_size)[1], like.data[0].x
             size += 4 * (
                 len(like.split.training.rows) + rows * math.prod(x.shape[1:]) * (not is_sparse)
             )
@@ -206,7 +211,9 @@ class Planner:
         else:
             most = (_CPU_SPARSE_BYTES if is_sparse else _CPU_BYTES) / size
             if self._outputs_only and family.work(specs[0]) * len(specs) < 2 * _WORK_OF_COMPILING:
-                most = min(most, _WIDTH_OF_SMALL_JOBS)
+                is_network = sum(leaf.ndim > 1 for leaf in jax.tree.leaves(family.weights)) > 1
+                worth_mapping = _STEP_OF_NETWORKS / (family.size * rows) if is_network else math.inf
+                most = min(most, _WIDTH_OF_SMALL_JOBS, worth_mapping)
         return processes.least(min(most, family.widest))
 
 

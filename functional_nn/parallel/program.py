@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ..cpu.options import FOR_ONE_CORE, UNOPTIMISED, Options, as_dict, known
@@ -111,6 +112,15 @@ def _configured(first: Any, config: Config) -> Any:
     return with_settings(first, config) if isinstance(first, Learner) else first
 
 
+def _along(change: Callable[..., Any], axes: Any, tree: Any) -> Any:
+    """`change(leaf, axis)` for each leaf that has an axis, where `axes` are as for `jax.vmap`."""
+
+    def changed(axis: int | None, part: Any) -> Any:
+        return part if axis is None else jax.tree.map(lambda leaf: change(leaf, axis), part)
+
+    return jax.tree.map(changed, axes, tree, is_leaf=lambda axis: axis is None)
+
+
 @functools.cache
 def _mapped(function: Any, width: int, split: Any, params: Any, options: Options) -> Any:
     """`function` under `jit`, for `width` runs that each have their own value of each float."""
@@ -123,7 +133,11 @@ def _mapped(function: Any, width: int, split: Any, params: Any, options: Options
         in_axes, out_axes = _axes(function, one, split, params)
         if out_axes is None:
             return function(first, *arrays)
-        return jax.vmap(of_run, (0, *in_axes), out_axes, axis_size=width)(configs, *arrays)
+        if width > 1:
+            return jax.vmap(of_run, (0, *in_axes), out_axes, axis_size=width)(configs, *arrays)
+        # A map over one run would only trace every loop several times more.
+        lone = _along(jnp.squeeze, (0, *in_axes), (configs, *arrays))
+        return _along(jnp.expand_dims, out_axes, of_run(*lone))
 
     mapped.__name__ = function.__name__
     return jitted(mapped, options)

@@ -191,6 +191,13 @@ class Learner:
             at = with_statistics(weights, params)
             return rule.recorded_loss(objective, at, state.rule_state, batch)
 
+        def loss_and_update() -> tuple[Any, Step]:
+            # The compiler shares the loss's forward pass with the rule's own, unless it is a loop.
+            if type(rule) is not Backprop:
+                return loss_at(params), rule_at(params)
+            loss, grads = jax.value_and_grad(objective.value)(params, batch)
+            return loss, (grads, state.rule_state, {})
+
         def descend(grads: Params, kept: Any, old: Params, new: Params) -> tuple[Params, Any]:
             """`new`, moved by the optimizer's update at `old`, and the optimizer's next state."""
             weights = trainable(old)
@@ -215,8 +222,7 @@ class Learner:
             return replace(new, weights=weights, grads=None, optimizer_state=kept)
 
         with full_precision():
-            loss = loss_at(params)  # The compiler shares this forward pass with the rule's own.
-            grads, rule_state, counts = rule_at(params)
+            loss, (grads, rule_state, counts) = loss_and_update()
             moved, optimizer_state = descend(grads, state.optimizer_state, params, params)
             rule_state = _for_trained(descend_part, rule_state, state.rule_state)
             is_random = "key" in inspect.signature(rule.after_update).parameters

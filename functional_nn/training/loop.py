@@ -190,7 +190,8 @@ class Loop:
         size = 4 * split.training.rows.size + copies * size_in_bytes(state)
         most = int(np.clip(_CHUNK_BYTES // size, 1, 1 if self.patience else _MOST_SEGMENTS))
         if split.training.is_padded:
-            return min(most, _SEGMENTS_OF_PADDED)
+            # A power of two, so that rules with states of about one size share their scoring.
+            return min(1 << most.bit_length() - 1, _SEGMENTS_OF_PADDED)
         return math.ceil(self.learner.epochs / math.ceil(self.learner.epochs / most))
 
     def batches(self, split: Split, segments: Segments, final_step: Any) -> Batches:
