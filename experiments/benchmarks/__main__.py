@@ -15,6 +15,11 @@ BESIDE_SCIKIT_LEARN, BESIDE_TORCH = ("ours", "scikit_learn"), ("ours", "torch_lo
 BESIDE_PROCESSES = "ours", "torch_processes"
 COMMAND = ("ours", "ours_after_another", "scikit_learn", "grid_search_cv")
 SMALL_NETWORKS = (*BESIDE_SCIKIT_LEARN, "torch_loop", "torch_vmap", "plain_jax")
+ENTRY_POINTS = {
+    ("reading", "pandas_reading", "predict"): (1000, 200_000),
+    ("separate", "hard_margin_svc"): (1000, 10_000),
+    ("report", "watch"): (1000, 200_000),
+}
 
 # "table", "reviews" and "fashion" stand for the options of those names.
 WORKLOADS = {
@@ -44,6 +49,10 @@ WORKLOADS = {
         for library in ("flax", "equinox")
         for network in ("lenet", "32-64")
     },
+    **{
+        f"traced_{name}": Workload("traced_rules", ("in_flax", "our_layers"), [rule])
+        for name, rule in (("feedback", "FeedbackAlignment"), ("coding", "PredictiveCoding"))
+    },
     "own_loop": Workload("own_loop", ("ours", "plain_jax", "fit_on_the_stream")),
     "new_sizes": Workload("new_sizes", ("ours", "estimator", "plain_jax", "scikit_learn")),
     **{
@@ -58,6 +67,11 @@ WORKLOADS = {
     "large_run": Workload(
         "large_run", (*BESIDE_TORCH, "plain_jax", "matrix_products"), ["fashion"]
     ),
+    **{
+        f"{sides[0]}_{rows}": Workload("entry_points", sides, [str(rows)])
+        for sides, sizes in ENTRY_POINTS.items()
+        for rows in sizes
+    },
     "growth": Workload("growth", ("base", "ten_times_the_rows", "ten_times_the_runs")),
     "million_rows": Workload("million_rows", ("ours",), most_rounds=1),
 }

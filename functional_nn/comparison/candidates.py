@@ -20,6 +20,7 @@ from ..precision import float_type
 from ..rules.rule import as_rule
 from ..rules.structure import measured_paths
 from ..sparse.matrices import is_sparse
+from ..tracing.flops import count_flops
 from ..trained.network import outputs_for
 from ..training import checks
 from ..training.batches import Examples, Split
@@ -134,9 +135,17 @@ class Candidate:
         # Under a schedule an early score says little, as the rate is yet to fall.
         is_safe = all(as_rule(rule).ranks_early for rule in self.values_of("rule"))
         is_safe &= not any(map(as_schedule, self.values_of("schedule")))
-        is_long = self.work >= _RACE_WORK and min(self.values_of("epochs")) >= _RACE_EPOCHS
+        is_safe &= min(self.values_of("epochs")) >= _RACE_EPOCHS
         is_large = self.is_network and self.weights >= _RACE_WEIGHTS and not self.task.is_sparse
-        return is_safe and is_long and is_large
+        return is_safe and is_large and self.work * self._uses_of_a_weight >= _RACE_WORK
+
+    @property
+    def _uses_of_a_weight(self) -> float:
+        """For one example. A convolution uses it at every pixel, and attention at every step."""
+        params = weight_shapes(self.learner, self.inputs.shape, self.inputs.dtype)
+        x = np.zeros((1, *self.inputs.shape), self.inputs.dtype)
+        trace = jax.make_jaxpr(self.learner.objective.scores)(params, x)
+        return max(1, count_flops(trace) // (2 * self.weights))
 
     def spec(self, stage: Stage, fold: int, seed: int, config: Config) -> RunSpec:
         """Where a test run learns from all known rows, the first one is also the final run."""

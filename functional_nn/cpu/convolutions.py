@@ -1,6 +1,7 @@
 """Convolutions and max pools, in the forms that XLA runs fast on a CPU."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
@@ -54,4 +55,7 @@ def max_pool_gradient(
     return jnp.pad(spread, [(0, side - used) for side, used in zip(x.shape, covered, strict=True)])
 
 
-OPERATIONS = {"conv_general_dilated": channels_last, "select_and_scatter_add": max_pool_gradient}
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    "conv_general_dilated": channels_last,
+    "select_and_scatter_add": max_pool_gradient,
+}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 
@@ -19,10 +19,11 @@ def for_cpu(function: Callable[[], T], options: Options) -> T:
     """`function()`, inside a program that is compiled with these options."""
     if not is_on_cpu() or jax.config.values["jax_disable_jit"]:
         return function()
-    jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)()
-    operations: dict[str, Callable[..., Any]] = dict(convolutions.OPERATIONS)
+    operations = dict(convolutions.OPERATIONS)
     if set(WITHOUT_LIBRARY_CALLS) <= set(options):
         operations["while"] = as_one_kernel
+    # Under `jit` it is one equation, which costs nothing to replay if it needs no change.
+    jaxpr, shapes = jax.make_jaxpr(jax.jit(function), return_shape=True)()
     if set(WITH_FEW_KERNELS) <= set(options) and (rewrite := columns_first(jaxpr)):
         jaxpr = jax.make_jaxpr(partial(rewrite, jaxpr, ()))()
     return jax.tree.unflatten(jax.tree.structure(shapes), Rewrite(operations)(jaxpr, ()))

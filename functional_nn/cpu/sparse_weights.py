@@ -21,7 +21,7 @@ def columns_first(jaxpr: Any) -> Rewrite | None:
     Each gather and scatter transposes them there and back, and XLA cancels those transposes.
     """
     scatters = (each for each in equations_in(jaxpr) if each.primitive.name == "scatter-add")
-    found = ((s.invars[0].aval, s.params["dimension_numbers"]) for s in scatters)
+    found: Any = ((s.invars[0].aval, s.params["dimension_numbers"]) for s in scatters)
     shapes = {
         like.shape
         for like, numbers in found

@@ -285,3 +285,14 @@ def test_rules_on_one_model_compile_only_their_own_start_and_steps(caplog):
         train(fnn.rules.DirectFeedback())
     found = re.findall(r"Compiling jit\((\w+)\)", caplog.text)
     assert sorted(found) == ["advance", "init_state"]
+
+
+def test_a_step_takes_each_new_rate_and_decay_and_still_checks_them():
+    batch = fnn.Batch(*blobs(), np.ones(23, "f"))
+    state = fnn.start(NEURON, batch)
+    w, slope = state.params[0]["w"], jax.grad(NEURON.value)(state.params, batch)[0]["w"]
+    for rate, decay in [(0.5, 0), (0.25, 0), (1, 0.5), (np.float32(2), 0.25), (0.5, 0)]:
+        after = fnn.step(NEURON, state, batch, learning_rate=rate, weight_decay=decay)[0]
+        np.testing.assert_allclose(after.params[0]["w"], w - rate * (slope + decay * w), 1e-4)
+    with pytest.raises(fnn.InputError, match="none negative"):
+        fnn.step(NEURON, state, batch, learning_rate=-0.5)
