@@ -1,7 +1,6 @@
 """Compiling a loop of tiny steps as one kernel, where XLA would call one for each operation."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -20,7 +19,7 @@ _PLAIN = MOVING | {
     *("and", "clamp", "eq", "ge", "gt", "is_finite", "le", "lt", "ne", "not", "or", "select_n"),
     *("argmax", "argmin", "reduce_and", "reduce_max", "reduce_min", "reduce_or", "reduce_sum"),
     *("random_bits", "random_fold_in", "random_seed", "random_split", "random_wrap"),
-    *("bitcast_convert_type", "cos", "erf_inv", "floor", "shift_right_logical", "dot_general"),
+    *("bitcast_convert_type", "erf_inv", "floor", "shift_right_logical", "dot_general"),
     *("cond", "custom_jvp_call", "jit", "scan", "while"),
 }
 
@@ -40,5 +39,11 @@ def as_one_kernel(*inputs: Array, body_jaxpr: Any, **rest: Any) -> Sequence[Arra
     is_plain = all(map(_is_plain, equations_in(body_jaxpr, rest["cond_jaxpr"])))
     if marked is None or not is_plain or count_flops(body_jaxpr) > _MOST_FLOPS:
         return None
-    loop = partial(lax.while_p.bind, body_jaxpr=body_jaxpr, **rest)
-    return marked(loop, xla_cpu_small_call="true", inlineable="false")(*map(jnp.asarray, inputs))
+
+    def loop(*inputs: Array) -> Any:
+        return lax.while_p.bind(*inputs, body_jaxpr=body_jaxpr, **rest), inputs
+
+    # XLA also aborts on a kernel with an unused argument. So all are returned, and the barrier
+    # keeps JAX from dropping them.
+    kernel = marked(loop, xla_cpu_small_call="true", inlineable="false")
+    return lax.optimization_barrier(kernel(*map(jnp.asarray, inputs)))[0]

@@ -73,7 +73,7 @@ def test_a_grid_too_large_for_memory_shrinks_its_calls(monkeypatch, calls, is_cp
 
 
 def test_a_program_that_the_compiler_refuses_is_narrowed(grid, float64, accelerator, monkeypatch):
-    def refusing(self, lowered):
+    def refusing(self, lowered, options):
         if self.layout.width > 3:
             raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Ran out of memory in hbm")
         return lowered.compile()
@@ -99,7 +99,9 @@ def test_an_accelerators_steps_keep_their_loops_and_branches(accelerator, monkey
     """A mapped loop bound or condition would make each step select among whole sets of weights."""
     texts, compile = [], program.Program._compile
     monkeypatch.setattr(
-        program.Program, "_compile", lambda s, low: texts.append(low.as_text()) or compile(s, low)
+        program.Program,
+        "_compile",
+        lambda s, low, how: texts.append(low.as_text()) or compile(s, low, how),
     )
     x = np.random.default_rng(0).random((200, 5003)) < np.where(np.arange(200), 0.002, 0.9)[:, None]
     data = sparse.csr_array(x * 1.0) if is_sparse else x * 1.0, np.arange(200) % 2
