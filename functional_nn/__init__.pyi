@@ -1,3 +1,4 @@
+from . import continual as continual
 from . import data as data
 from . import diagnostics as diagnostics
 from . import geometry as geometry

@@ -1,6 +1,7 @@
-"""How a rule's update relates to the true gradient. Pass these as `observe=`.
+"""How a rule's update relates to the true gradient, and what it does to a network.
 
-Each gives one value for each matrix, kernel or embedding, in the order of `run.weight_paths`.
+Pass these as `observe=`. Most give one value for each matrix, kernel or embedding, in the order of
+`run.weight_paths`.
 """
 
 from functools import partial
@@ -12,11 +13,22 @@ from jax import Array
 from .errors import require_count
 from .models import Params
 from .objective import Objective
-from .rules.structure import leaf_named, measured_paths, weights_named
+from .rules.structure import blocks, from_first_matrix, leaf_named, measured_paths, weights_named
 from .tracing.graph import paths_in
 from .training.evaluation import Snapshot
 
-__all__ = ["alignment", "everything", "feedback_angle", "signal_to_noise"]
+__all__ = [
+    "alignment",
+    "dead_units",
+    "everything",
+    "feedback_angle",
+    "plasticity",
+    "signal_to_noise",
+    "target_alignment",
+    "weight_size",
+]
+
+_DEAD_SLOPE = 0.01
 
 
 def _paths(now: Snapshot) -> list[str]:
@@ -154,7 +166,7 @@ def feedback_angle(now: Snapshot) -> dict[str, Array]:
 
 
 def everything(now: Snapshot) -> dict[str, Array]:
-    """All the diagnostics at once.
+    """`alignment`, `signal_to_noise` and `feedback_angle` at once.
 
     Args:
         now: what `fit` shows its observer.
@@ -170,3 +182,100 @@ def everything(now: Snapshot) -> dict[str, Array]:
         ['angle', 'feedback_angle', 'loss', 'norm_ratio', 'signal_to_noise']
     """
     return alignment(now) | signal_to_noise(now) | feedback_angle(now)
+
+
+def target_alignment(now: Snapshot) -> dict[str, Array]:
+    """Whether one more step would move the outputs straight toward their targets.
+
+    After Song et al. (2024). The way to the target is down the loss's slope at the outputs, which
+    for squared error is `target - output`.
+
+    Args:
+        now: what `fit` shows its observer.
+
+    Returns:
+        "target_alignment": the cosine between that way and the outputs' change, as a mean over the
+        batch's rows. It is NaN if no output would move.
+
+    Example:
+        >>> layer = fnn.Objective(fnn.linear(2), fnn.losses.squared_error)
+        >>> data = [[1.0]], [[3.0, 4.0]]
+        >>> run = fnn.fit(layer, data, epochs=1, observe=fnn.diagnostics.target_alignment)
+        >>> run.history["target_alignment"].round(3).tolist()
+        [1.0]
+    """
+    learner, (x, y, weight) = now.learner, now.batch
+    assert learner is not None
+    states = now.state, learner.step(now.state, now.batch)[0]
+    before, after = (learner.scores(learner.readout(state), x) for state in states)
+    wanted = -jax.grad(lambda scores: now.objective.losses(scores, y).sum())(before)
+    wanted, moved = (part.reshape(len(x), -1) for part in (wanted, after - before))
+    sizes = jnp.linalg.norm(wanted, axis=1) * jnp.linalg.norm(moved, axis=1)
+    cosines = jnp.sum(wanted * moved, axis=1) / sizes
+    return {"target_alignment": jnp.mean(cosines, where=(sizes > 0) & (weight > 0))}
+
+
+def dead_units(now: Snapshot) -> dict[str, Array]:
+    """The share of hidden units that no longer respond: ReLUs that are off, or saturated tanhs.
+
+    Args:
+        now: what `fit` shows its observer.
+
+    Returns:
+        "dead_units" for each hidden block: those whose activation has a slope under 0.01 on each of
+        256 training rows. In an image, each pixel of a channel is a unit.
+
+    Example:
+        >>> network, data = fnn.Objective(fnn.mlp(2, 1, activation=jax.nn.relu)), ([[1.0]], [1])
+        >>> start = {"w": [[1.0], [-1.0]], "b": [0.0, 0.0]}, {"w": [[1.0, 1.0]], "b": [0.0]}
+        >>> start = [{name: np.array(layer[name]) for name in layer} for layer in start]
+        >>> run = fnn.fit(network, data, params=start, epochs=1, observe=fnn.diagnostics.dead_units)
+        >>> run.history["dead_units"].tolist()
+        [[0.5]]
+    """
+    params, rows, shares = now.state.params, (now.sample or now.batch).x, []
+    for block in from_first_matrix(blocks(now.objective, params, rows))[:-1]:
+        inputs = block(params, rows, stop="preactivation")
+        activate = partial(block, params, start="preactivation", stop="activation")
+        # The signs alternate, since a normalisation would hide a change that all units share.
+        signs = jnp.resize(jnp.array([1, -1], inputs.dtype), inputs.shape)
+        slopes = jax.jvp(activate, (inputs,), (signs,))[1]
+        shares.append(jnp.mean(jnp.abs(slopes).max(axis=0) < _DEAD_SLOPE))
+        rows = block(params, inputs, start="preactivation")
+    return {"dead_units": jnp.array(shares, float)}
+
+
+def weight_size(now: Snapshot) -> dict[str, Array]:
+    """How large the weights are. They grow as a network loses its plasticity.
+
+    Args:
+        now: what `fit` shows its observer.
+
+    Returns:
+        "weight_size": the mean absolute value of each array of weights.
+
+    Example:
+        >>> neuron, data = fnn.Objective(fnn.linear(initializer="zeros")), ([[1.0]], [1])
+        >>> how = {"learning_rate": 1.0, "observe": fnn.diagnostics.weight_size}
+        >>> fnn.fit(neuron, data, epochs=1, **how).history["weight_size"].tolist()
+        [[0.5]]
+    """
+    weights = _weights(now.state.params, _paths(now))
+    return {"weight_size": jnp.stack([jnp.abs(array).mean() for array in weights])}
+
+
+def plasticity(now: Snapshot) -> dict[str, Array]:
+    """`target_alignment`, `dead_units` and `weight_size` at once.
+
+    Args:
+        now: what `fit` shows its observer.
+
+    Returns:
+        Their three entries.
+
+    Example:
+        >>> network, data = fnn.Objective(fnn.mlp(4, 1)), ([[-1.0], [1.0]], [0, 1])
+        >>> sorted(fnn.fit(network, data, epochs=3, observe=fnn.diagnostics.plasticity).history)
+        ['dead_units', 'loss', 'target_alignment', 'weight_size']
+    """
+    return target_alignment(now) | dead_units(now) | weight_size(now)

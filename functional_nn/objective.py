@@ -20,6 +20,7 @@ from .sparse.rows import by_rows
 
 Task = Literal["classification", "regression"]
 _Scores = TypeVar("_Scores", Array, np.ndarray)
+_RULED_OUT = -1e30
 
 
 def decide(scores: _Scores) -> _Scores:
@@ -100,6 +101,8 @@ class Objective:
             Without it, the losses for amounts give values. A run goes by its targets.
         ignore: a negative target, such as -1, that marks the steps of a sequence that have none.
             They add nothing to the loss or the accuracy.
+        heads: for each class, the number of its task. In the loss and the validation scores, a
+            row's class then competes only with the others of its task.
         mode: set by `in_training`, for the rules.
 
     Example:
@@ -113,6 +116,9 @@ class Objective:
     loss: Loss = field(default=cross_entropy, metadata={"static": True})
     task: Task | None = field(default=None, kw_only=True, metadata={"static": True})
     ignore: int | None = field(default=None, kw_only=True, metadata={"static": True})
+    heads: tuple[int, ...] | None = field(
+        default=None, kw_only=True, repr=False, metadata={"static": True}
+    )
     mode: TrainingMode | None = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
@@ -121,6 +127,8 @@ class Objective:
             raise unknown("task", str(self.task), get_args(Task))
         if self.ignore is not None and not (isinstance(self.ignore, int) and self.ignore < 0):
             raise InputError(f"ignore must be a negative whole number, not {self.ignore!r}.")
+        if self.heads is not None:
+            object.__setattr__(self, "heads", tuple(map(int, self.heads)))
 
     def for_targets(self, y: Any) -> Self:
         """A copy whose task suits `y`, unless one was declared."""
@@ -157,8 +165,24 @@ class Objective:
         task = self.predicted_task
         return by_rows(lambda rows: answers(task, self.scores(params, rows), jnp.asarray(rows)), x)
 
+    def within_head(self, scores: Array, y: Any, others: float = _RULED_OUT) -> Array:
+        """With `others` as the scores of the classes that are not of the label's task."""
+        if self.heads is None:
+            return scores
+        if not is_labels(y) or scores.shape[-1] != len(self.heads):
+            raise InputError(
+                f"heads= names the tasks of {len(self.heads)} classes, so it needs integer labels "
+                "and as many outputs."
+            )
+        heads = jnp.array(self.heads)
+        return jnp.where(
+            heads[y][..., None] == jnp.expand_dims(heads, range(y.ndim)), scores, others
+        )
+
     def losses(self, scores: Array, y: Array | None) -> Array:
         """Each row's loss; for a sequence, the sum over its steps."""
+        # A loss of amounts asks for 0 at every wrong class.
+        scores = self.within_head(scores, y, _RULED_OUT if self.loss in FOR_CLASSES else 0)
         if self.ignore is None or y is None:
             return jax.vmap(lambda *row: jnp.sum(self.loss(*row)))(scores, y)
         if scores.ndim != 3 or y.shape[:2] != scores.shape[:2]:

@@ -154,3 +154,22 @@ def test_the_columns_are_known_by_their_paths_and_leave_out_biases_of_several_ax
     assert np.isnan(run.history["feedback_angle"][0]).tolist() == [True, False, False]
     panels = fnn.plots.layer_diagnostics(run, figure=fnn.plots.style.figure()).figure.axes
     assert "layers/2/weight" in panels[1].get_title(loc="left")
+
+
+def test_the_measures_of_plasticity_are_those_by_hand(float64):
+    random = np.random.default_rng(0)
+    x, y = abs(random.normal(size=(6, 2))), random.normal(size=(6, 3))
+    objective = fnn.Objective(fnn.mlp(9, 3, activation=jax.nn.relu), fnn.losses.squared_error)
+    how = {"rule": fnn.rules.FeedbackAlignment(), "learning_rate": 0.1}
+    run = fnn.fit(objective, (x, y), epochs=1, observe=fnn.diagnostics.plasticity, **how)
+    moved = fnn.fit(objective, (x, y), epochs=2, **how).scores(x) - run.scores(x)
+    wanted, (first, _, last) = y - run.scores(x), run.params
+    cosines = (
+        np.sum(wanted * moved, 1) / np.linalg.norm(wanted, axis=1) / np.linalg.norm(moved, axis=1)
+    )
+    dead = (x @ first["w"].T + first["b"] <= 0).all(axis=0).mean()
+    assert run.history["target_alignment"] == pytest.approx([cosines.mean()])
+    assert 0 < dead == pytest.approx(run.history["dead_units"].item())
+    assert run.history["weight_size"][0] == pytest.approx(
+        [abs(p["w"]).mean() for p in (first, last)]
+    )

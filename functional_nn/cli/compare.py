@@ -31,6 +31,15 @@ def compare(
     *,
     data: Data,
     test: Annotated[Text, text("FILE", "A fixed test set, in place of cross-validation.")] = None,
+    tasks: Annotated[
+        Whole, text("N", "Learn the table as so many tasks, one after another.")
+    ] = None,
+    scenario: Annotated[
+        Text, text("KIND", "Of the tasks: class, domain or task; or permuted. [default: class]")
+    ] = None,
+    then: Annotated[
+        list[str] | None, text("FILE", "A table to learn next, as a task. It may be repeated.")
+    ] = None,
     out: Out = None,
     force: Force = False,
     no_rows: NoRows = False,
@@ -61,8 +70,11 @@ def compare(
         raise InputError("Give all of --coordinator, --processes and --process-id, or none.")
 
     with devices.using(device, precision):
-        table = read_for(asked, data, test, **reading)
-        experiment = Experiment(table, asked)
+        if then:
+            given = _own_tasks([data, *then], test, tasks, scenario, reading)
+        else:
+            given = _in_tasks(read_for(asked, data, test, **reading), tasks, scenario, asked.seed)
+        experiment, table = Experiment(given, asked), getattr(given, "data", given)
         if is_first():
             terminal.report_reading(table, json)
         out = out or default_path(table.source, experiment.identity)
@@ -77,6 +89,27 @@ def compare(
             carry_out(experiment, out, force, progress, command, not no_rows, announce)
     if is_first():
         terminal.notify(f"Report: {out / 'report.html'}")
+
+
+def _in_tasks(table: Any, tasks: int | None, scenario: str | None, seed: int) -> Any:
+    from .. import continual
+
+    if tasks is None and scenario is None:
+        return table
+    count: dict[str, Any] = {} if tasks is None else {"tasks": tasks}
+    if (scenario or "").strip().casefold() == "permuted":
+        return continual.permuted(table, seed=seed, **count)
+    return continual.split(table, scenario=scenario or "class", **count)
+
+
+def _own_tasks(
+    tables: list[str], test: str | None, tasks: int | None, scenario: str | None, reading: Any
+) -> Any:
+    from .. import continual
+
+    if test is not None or tasks is not None:
+        raise InputError("With --then, each table is a task, so leave out --test and --tasks.")
+    return continual.sequence(tables, scenario=scenario or "class", **reading)
 
 
 def _show(comparison: "Comparison", as_json: bool) -> None:

@@ -19,4 +19,8 @@ def rules() -> None:
         for method in methods:
             terminal.show(f"  {method.name:{width}}  {method.update}")
         terminal.show()
+    terminal.show("Around any rule, as in direct-feedback+replay; alone, around backprop")
+    for name, (_, update) in catalogue.REMEDIES.items():
+        terminal.show(f"  {name:{width}}  {update}")
+    terminal.show()
     terminal.show_paragraph(catalogue.NOTATION)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from .. import diagnostics
 from ..data.columns.ids import are_ids
 from ..errors import InputError
 from ..models import Model
@@ -32,6 +31,7 @@ from ..training.overrides import with_settings
 from ..training.schedules import as_schedule
 from ..training.state import State
 from .architectures import UNSUITED, architecture, build, is_network
+from .catalogue import RULES
 from .listing import has_probabilities, loss_of
 from .method import Method
 from .options import Options
@@ -58,6 +58,7 @@ class RunKey(NamedTuple):
     epochs: int
     is_filmed: bool
     is_observed: bool
+    is_joint: bool
 
     @property
     def validation(self) -> int | None:
@@ -76,6 +77,7 @@ class Candidate:
     space: Space
     frames: int = MOST_FRAMES  # Of its final run.
     epochs_factor: int = 1  # By which its default epochs have been extended.
+    is_joint: bool = False  # Whether it learns all the tasks of a sequence at once.
 
     @property
     def seeds(self) -> int:
@@ -88,7 +90,7 @@ class Candidate:
 
     @property
     def is_diagnosed(self) -> bool:
-        return self.is_network and self.options.diagnostics
+        return self.is_network and self.options.diagnostics and not self.is_joint
 
     def weight_paths(self, config: Config) -> list[str]:
         """Of the columns of its diagnostics."""
@@ -128,7 +130,10 @@ class Candidate:
     @cached_property
     def races(self) -> bool:
         """The machine has no say, since it must not change a result."""
-        if min(self.space.size, self.options.budget) <= FEWEST_IN_RACE:
+        if (
+            min(self.space.size, self.options.budget) <= FEWEST_IN_RACE
+            or not self.task.is_stationary
+        ):
             return False
         if self.options.race is not None:
             return self.options.race
@@ -153,7 +158,8 @@ class Candidate:
         is_final = stage == "final" or (is_whole and (stage, seed) == ("test", 0))
         stage = "test" if is_final and is_whole else stage
         is_observed = is_final and self.is_diagnosed
-        key = RunKey(stage, fold, seed, dict(config), self.learner.epochs, is_final, is_observed)
+        marks = is_final, is_observed, self.is_joint
+        key = RunKey(stage, fold, seed, dict(config), self.learner.epochs, *marks)
         if stage == "final":
             split = task.whole_split(inputs, seed)
         else:
@@ -161,13 +167,14 @@ class Candidate:
         return RunSpec(
             learner=self.learner,
             config=self.space.with_objects(config),
-            data=(task.examples(inputs),) * 2,
+            data=(task.examples(inputs), task.held_out(inputs)),
             split=split,
-            observer=diagnostics.everything if self.is_diagnosed else None,
+            observer=task.observer if self.is_diagnosed else None,
             is_observed=is_observed,
             frames=self.frames * is_final,
             name=self.method.name,
             key=key,
+            tasks=() if self.is_joint else task.in_turn(split),
         )
 
     def tuning_specs(self, configs: Sequence[Config]) -> list[RunSpec]:
@@ -195,6 +202,16 @@ def candidates_for(task: Task, methods: Sequence[Method], options: Options) -> l
     return [replace(c, options=replace(options, budget=budget)) for c in candidates]
 
 
+def joint_baseline(first: Candidate) -> Candidate:
+    """Backprop on all the tasks at once, with the model, optimizer and budget of the `first`."""
+    how: dict[str, Any] = {"optimizer": first.method.optimizer, "model": first.method.model}
+    method = replace(RULES["backprop"], name="joint baseline", _rule_name="backprop", **how)
+    task, options = first.task, replace(first.options, tune=[])
+    return replace(
+        _candidate(method, task, options, _learner(method, task, options)), is_joint=True
+    )
+
+
 def _candidate(method: Method, task: Task, options: Options, learner: Learner) -> Candidate:
     inputs, weights = _input_spec(method, learner.objective.model, task)
     if weights > MOST_WEIGHTS:
@@ -203,6 +220,7 @@ def _candidate(method: Method, task: Task, options: Options, learner: Learner) -
             "Use narrower layers."
         )
     space = space_of(method, learner, options.tune, options.learning_rates)
+    task.require_tunable(space.axes)
     is_augmented = learner.augment is not None or "augment" in space.axes
     # Padding would change a full batch, and a schedule or another optimizer may count its steps.
     is_counted = (
@@ -212,7 +230,8 @@ def _candidate(method: Method, task: Task, options: Options, learner: Learner) -
         is_plain = method.model is None and sharing.is_plain_layer(learner, space.axes)
         inputs = task.padded(inputs, widens=is_plain and not is_augmented)
     inputs = inputs._replace(is_augmented=is_augmented)
-    candidate = Candidate(method, task, options, learner, inputs, weights, space)
+    frames = MOST_FRAMES if task.is_stationary else 2
+    candidate = Candidate(method, task, options, learner, inputs, weights, space, frames)
     if method.model is not None:
         try:
             candidate.state_shapes(learner)
@@ -227,6 +246,11 @@ def _learner(method: Method, task: Task, options: Options) -> Learner:
             f"{method.name} gives no probabilities, so it has no {task.metric.words}. Use logistic "
             "or a network on cross-entropy, or rank by --metric roc-auc."
         )
+    if as_rule(method.rule).needs_tasks and not task.has_tasks:
+        raise InputError(
+            f"{method.name} acts only where one task ends and the next begins. Add --tasks, or in "
+            "Python give compare the tasks of fnn.continual."
+        )
     model = build(method.model, outputs_for(task.classes), options.hidden, options.activation)
     kind: Any = "classification" if task.classes else "regression"
     objective = Objective(model, loss_of(method, not task.classes), task=kind)
@@ -238,7 +262,8 @@ def _learner(method: Method, task: Task, options: Options) -> Learner:
         epochs = max(how["epochs"], _LEAST_FULL_BATCH_EPOCHS)
         how |= {"epochs": epochs, "batch_size": None, "schedule": None}
     how["learning_rate"] = 1.0  # Each config puts its own in this one's place.
-    return Learner(objective, method.rule, method.named_optimizer.make, **how).checked()
+    learner = Learner(objective, method.rule, method.named_optimizer.make, **how)
+    return task.suited(learner.checked())
 
 
 def _input_specs(method: Method, task: Task) -> Iterator[InputSpec]:

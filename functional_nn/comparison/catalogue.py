@@ -120,6 +120,20 @@ FOR_SEQUENCES = (
 # fmt: on
 RULES = {m.name: m for m in (*FOR_ONE_LAYER, *FOR_EITHER, *FOR_NETWORKS, *FOR_SEQUENCES)}
 
+# Each wraps any rule, as in "direct-feedback+replay". Alone, it wraps backprop.
+REMEDIES = {
+    "replay": (rules.Replay, "also learn from as many of 500 kept rows"),
+    "ewc": (rules.EWC, "add c F (w - w then), for each earlier task's Fisher information F"),
+    "synaptic-intelligence": (
+        rules.SynapticIntelligence,
+        "as ewc, with each weight's share in the fall of the loss for F",
+    ),
+    "continual-backprop": (
+        rules.ContinualBackprop,
+        "now and then draw the least useful hidden unit anew",
+    ),
+}
+
 SUITED: dict[Kind, tuple[Method, ...]] = {
     "one layer": (*FOR_ONE_LAYER, *FOR_EITHER),
     "network": (*FOR_EITHER, *FOR_NETWORKS),

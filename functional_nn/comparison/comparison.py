@@ -2,6 +2,7 @@
 
 import html
 import os
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -48,6 +49,7 @@ class Comparison:
         identity: a digest of the data and the protocol.
         remarks: the verdict's sentences about the table, such as what the scores are for.
         exact_entry: the runs of the solved plane, where it is a baseline and is not ranked.
+        joint_entry: in a sequence of tasks, the runs of backprop on all of them at once.
         data: the rows. A loaded comparison has none.
         model: the best method, trained again on all training rows; None if that run diverged.
         replays: each method's such model, with its weights as it learned; best first.
@@ -70,6 +72,7 @@ class Comparison:
     identity: str
     remarks: tuple[str, ...] = ()
     exact_entry: MethodRuns | None = None
+    joint_entry: MethodRuns | None = None
     data: Dataset | None = None
     model: Classifier | Regressor | None = None
     replays: dict[str, Replay] = field(default_factory=dict)
@@ -98,11 +101,27 @@ class Comparison:
         return summarise(self._solved, self.basis) if self._solved else None
 
     @cached_property
-    def pairs(self) -> tuple[Pair, ...]:
+    def joint(self) -> Result | None:
+        """In a sequence of tasks, what learning all at once reaches. It is not ranked."""
+        return summarise(self.joint_entry, self.basis) if self.joint_entry else None
+
+    def _pairs(self, results: Iterable[Result], metric: Metric) -> tuple[Pair, ...]:
         by_name, sampling = {entry.name: entry for entry in self.entries}, self.basis.sampling
-        ranked = filter(is_ranked, (by_name[result.name] for result in self.results))
-        scores = {entry.name: samples(entry, self.metric, sampling) for entry in ranked}
-        return tuple(sampling.pairs(scores, self.metric))
+        ranked = filter(is_ranked, (by_name[result.name] for result in results))
+        scores = {entry.name: samples(entry, metric, sampling) for entry in ranked}
+        return tuple(sampling.pairs(scores, metric))
+
+    @cached_property
+    def pairs(self) -> tuple[Pair, ...]:
+        return self._pairs(self.results, self.metric)
+
+    @cached_property
+    def forgetting_pairs(self) -> tuple[Pair, ...]:
+        """In a sequence of tasks, the same tests of forgetting. Each pair's a forgets less."""
+        ranked = (
+            result for result in self.results if self.basis.tasks and result.score is not None
+        )
+        return self._pairs(sorted(ranked, key=lambda r: r.forgetting), self.metric.forgetting)
 
     @cached_property
     def _behind_exact(self) -> dict[str, tuple[float, Shortfall]]:
@@ -151,6 +170,7 @@ class Comparison:
             *verdict.about_best(best, against, self.metric, self.named_baseline, better),
             *verdict.about_wild_targets(best, self.basis),
             *verdict.about_others(against, unranked, self.metric),
+            *verdict.about_tasks(self.results, self.forgetting_pairs, self.joint, self.metric),
             *verdict.about_shortfalls({name: cause for name, (_, cause) in behind.items()}),
             *verdict.about_terms(self.entries),
             *self.remarks,
@@ -165,8 +185,8 @@ class Comparison:
 
     def rows(self) -> list[list[str]]:
         """The ranked table as text: the headings, a row per method, and the baselines."""
-        baseline = [self.exact] if self.exact and self.exact_entry else []
-        return ranked_table.rows([*self.results, *baseline], self.basis)
+        baselines = [r for r in (self.exact if self.exact_entry else None, self.joint) if r]
+        return ranked_table.rows([*self.results, *baselines], self.basis)
 
     def table(self) -> str:
         """`rows`, in aligned columns."""
@@ -206,9 +226,17 @@ class Comparison:
             "results": [result.to_json() for result in self.results],
             "exact": self.exact and self.exact.to_json(),
             "pairs": [asdict(pair) for pair in self.pairs],
+            **(self._tasks_to_json() if self.basis.tasks else {}),
             "settings": self.settings.to_json(),
             "notices": list(self.notices),
             **self.provenance,
+        }
+
+    def _tasks_to_json(self) -> dict[str, Any]:
+        return {
+            "tasks": self.basis.tasks,
+            "joint": self.joint and self.joint.to_json(),
+            "forgetting_pairs": [asdict(pair) for pair in self.forgetting_pairs],
         }
 
     def without_rows(self) -> "Comparison":
@@ -217,7 +245,9 @@ class Comparison:
 
     def to_bytes(self) -> bytes:
         """What `scores.safetensors` holds."""
-        arrays, table = packed_entries([*self.entries, *filter(None, [self.exact_entry])])
+        arrays, table = packed_entries(
+            [*self.entries, *filter(None, [self.exact_entry, self.joint_entry])]
+        )
         table["ranked"] = len(self.entries)
         about = {name: getattr(self, name) for name in _STORED_AS_THEY_ARE}
         parts = {"basis": asdict(self.basis), "settings": self.settings.to_json()}
@@ -244,7 +274,7 @@ class Comparison:
         }
         stored |= {name: tuple(stored[name]) for name in ("notices", "remarks")}
         about = {name: stored[name] for name in _STORED_AS_THEY_ARE}
-        about["exact_entry"] = next(iter(entries[ranked:]), None)
+        about["joint_entry" if basis.tasks else "exact_entry"] = next(iter(entries[ranked:]), None)
         found = Comparison(tuple(entries[:ranked]), basis, Options(**settings), **about)
         if not (folder / MODEL_FILE).exists():
             return found

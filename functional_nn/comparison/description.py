@@ -32,6 +32,7 @@ def protocol_in_words(
         [c.method.model for c in candidates], options.hidden, options.activation
     )
     length = f"{epochs} epoch{'s' * (epochs != '1')}"
+    length += " a task" * any(candidate.is_joint for candidate in candidates)
     length += f" ({factor} times the usual, as scores were still rising)" * (factor > 1)
     budgets = sorted({entry.budget for entry in entries} - {0})
     more = f", a budget of {' or '.join(map(str, budgets))} settings" * (budgets[-1] > 1)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..continual import Tasks
 from ..data import Dataset
 from ..errors import InputError
 from ..parallel import devices
@@ -17,9 +18,9 @@ from ..parallel.threads import pool
 from ..storage import provenance
 from ..trained.network import outputs_for
 from ..training.augmentation import as_augmentation
-from . import exact, finals, protocol, remarks
+from . import exact, finals, prequential, protocol, remarks
 from .architectures import is_network
-from .candidates import MOST_WEIGHTS, Candidate, candidates_for
+from .candidates import MOST_WEIGHTS, Candidate, candidates_for, joint_baseline
 from .catalogue import EXACT
 from .checkpoints import Checkpoints
 from .comparison import Comparison
@@ -31,11 +32,8 @@ from .metrics import BALANCED, UsersMetric, metric_for
 from .options import Options
 from .result import Basis
 from .scores import MethodRuns, ScoredRun
-from .scoring import Scorer
-from .splits import splits_for
+from .setups import setup_for
 from .statistics import Sampling
-from .strategies import choose_strategy
-from .task import Task
 from .tuning import is_for_exact, penalties_of
 
 Progress = Callable[[str, float], None]  # Is told what is under way, and each share that is done.
@@ -47,25 +45,24 @@ _BASELINE = replace(EXACT, name="exact baseline", _rule_name=EXACT.name)
 class Experiment:
     """Making one checks everything and trains nothing."""
 
-    def __init__(self, data: Dataset, asked: Options) -> None:
-        known = np.arange(len(data.y) - data.test_rows)
+    def __init__(self, given: Dataset | Tasks, asked: Options) -> None:
+        self._data = data = given.data if isinstance(given, Tasks) else given
         self._is_balanced = not asked.metric and remarks.rare_class(data) is not None
+        known = np.arange(len(data.y) - data.test_rows)
         metric = (
             BALANCED if self._is_balanced else metric_for(asked.metric, data.y[known], data.classes)
         )
-        self._methods = {method.name: method for method in methods_for(asked, metric)}
-        self._data, self._is_saved, self._checkpoints = data, False, Checkpoints()
-        self._splits = splits = splits_for(data, choose_strategy(data, asked.split or None), asked)
-        self._task = Task(
-            *(data.x, data.y, len(data.classes), metric, splits.folds),
-            known=known,
-            numeric=data.encoding.numeric,
-            shape=data.shape,
-            seed=asked.seed,
-            standardise=asked.standardise,
+        asked = prequential.options_in_order(asked) if asked.split == prequential.KIND else asked
+        methods, self._is_saved, self._checkpoints = (
+            methods_for(asked, metric),
+            False,
+            Checkpoints(),
         )
+        self._splits, self._task, self._scorer = setup_for(given, metric, asked, methods)
+        self._tasks, splits = given if isinstance(given, Tasks) else None, self._splits
+        self._methods = {m.name: m for m in methods if self._is_possible(m, asked)}
         self._require_two_classes()
-        self._extends_epochs = not asked.epochs
+        self._extends_epochs = not asked.epochs and self._task.is_stationary
         planes, rules = self._planes(), [m for m in self._methods.values() if not is_exact(m)]
         self._penalties = {plane.name: penalties_of(plane, asked.tune) for plane in planes}
         trained_on = max(len(fold.training) for fold in splits.folds)
@@ -81,9 +78,16 @@ class Experiment:
         self.candidates = candidates_for(self._task, rules, options)
         budget = self.candidates[0].options.budget if rules else options.budget or 1
         self.options = replace(options, budget=budget)
-        self._wild = np.intersect1d(remarks.wild_targets(data), splits.tested)
-        is_ahead = splits.kind == "forward"
-        self._scorer = Scorer(self._task, splits.tested, splits.parts, self._wild, is_ahead)
+        if self._tasks:
+            self.candidates.append(joint_baseline(self.candidates[0]))
+
+    def _is_possible(self, method: Method, asked: Options) -> bool:
+        """Where rows come in an order, exact is left out of the default methods."""
+        if is_exact(method) and not self._task.is_stationary and asked.rules is not None:
+            raise InputError(
+                "exact is solved on all rows at once, so it cannot learn them in order."
+            )
+        return self._task.is_stationary or not is_exact(method)
 
     def _planes(self) -> list[Method]:
         """Those that are listed, or else the baseline, if a plane can be fitted to these rows."""
@@ -94,10 +98,11 @@ class Experiment:
                 f"The plane would have {weights:,} weights, and the limit is {MOST_WEIGHTS:,}. "
                 "Use fewer columns or classes."
             )
-        return listed or [_BASELINE] * (weights <= MOST_WEIGHTS and not self._data.as_ids)
+        can_solve = weights <= MOST_WEIGHTS and self._task.is_stationary and not self._data.as_ids
+        return listed or [_BASELINE] * can_solve
 
     def _require_two_classes(self) -> None:
-        folds, y = self._splits.folds, self._data.y
+        folds, y = self._splits.folds, self._task.y
         usable = sum(np.ptp(y[fold.test]) > 0 for fold in folds)
         if self._task.metric.needs_two_classes and usable < min(2, len(folds)):
             raise InputError(
@@ -118,6 +123,8 @@ class Experiment:
             settings["the metric's values"] = [f"{value:.9g}" for value in self._task.metric.probe]
         if self.options.split == "forward" and not self._task.classes:
             settings["deviation within a stretch"] = float(f"{self._scorer.deviation:.6g}")
+        if self._tasks:
+            settings["the tasks"] = self._tasks.digest()
         return {"data": self._data.digest(), **settings, "rows of each fold": folds, **arithmetic}
 
     @cached_property
@@ -204,7 +211,10 @@ class Experiment:
             name: self._entry(method, records[name], seconds.get(name, 0.0), factor)
             for name, method in self._methods.items()
         }
-        for name, candidate in candidates.items():
+        joint = [
+            self._entry(c.method, trained[c], seconds[c.method.name]) for c in trained if c.is_joint
+        ]
+        for name, candidate in ((n, c) for n, c in candidates.items() if not c.is_joint):
             paths = candidate.weight_paths(records[name][-1].setting)
             entries[name] = replace(entries[name], weight_paths=paths)
         if unlisted := [entry for entry in earlier if entry.name not in entries]:
@@ -231,6 +241,7 @@ class Experiment:
                 *summands,
             ),
             exact_entry=self._entry(_BASELINE, solved[_BASELINE.name]) if has_baseline else None,
+            joint_entry=next(iter(joint), None),
             data=data,
         )
         listed = [r.name for r in scored.results if self.lists(r.name) and r.score is not None]
@@ -238,11 +249,13 @@ class Experiment:
         replays = {
             name: self._replay(name, records[name][-1], candidates.get(name), used.epochs)
             for name in kept
+            if self._task.keeps_model
         }
         best, notices = scored.results[0].name, scored.notices
         if best in listed and best not in kept:
             notices += (f"{best} diverged when trained on all rows, so no model is kept.",)
         model = replays[best].model if best in replays else None
+        replays = replays if self._task.is_stationary else {}
         return replace(scored, notices=notices, model=model, replays=replays)
 
     def _entry(
@@ -275,7 +288,7 @@ class Experiment:
     def _basis(self) -> Basis:
         splits, task, scorer = self._splits, self._task, self._scorer
         trained, tested = (sum(len(fold[side]) for fold in splits.folds) for side in (0, 1))
-        y = self._data.y[splits.tested]
+        y = task.y[splits.tested]
         sampling = Sampling(
             overlap=tested / trained if splits.parts is None else None,
             degrees_of_freedom=splits.degrees_of_freedom,
@@ -286,8 +299,9 @@ class Experiment:
             split=splits.kind,
             gain=splits.gain(task.x.shape[1]),
         )
-        units = scorer.baselines(), scorer.deviation, self._data.lines[self._wild].tolist()
-        return Basis(task.metric.name, sampling, splits.repeats, *units, task.metric.unit)
+        units = scorer.baselines(), scorer.deviation, self._data.lines[scorer.wild].tolist()
+        names = list(self._tasks.names) if self._tasks else []
+        return Basis(task.metric.name, sampling, splits.repeats, *units, task.metric.unit, names)
 
 
 class _Shares:

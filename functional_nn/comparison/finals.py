@@ -20,7 +20,10 @@ from .method import Method
 from .scores import ScoredRun
 from .task import Task
 
-DIAGNOSTICS = ("angle", "norm_ratio", "signal_to_noise", "feedback_angle")
+DIAGNOSTICS = (
+    *("angle", "norm_ratio", "signal_to_noise", "feedback_angle"),
+    *("target_alignment", "dead_units", "weight_size"),
+)
 _FRAMES = "frames."
 
 

@@ -19,6 +19,7 @@ from .catalogue import (
     ONE_LAYER_DEFAULTS,
     OPTIMIZERS,
     REGRESSION_DEFAULTS,
+    REMEDIES,
     RULES,
     SMALL_RATES,
     require_suited,
@@ -32,17 +33,39 @@ T = TypeVar("T")
 _NAMED = {EXACT.name: EXACT} | RULES
 
 
+def _spelled(name: str) -> str:
+    return name.strip().casefold().replace("_", "-").replace(" ", "-")
+
+
 def _look_up(kind: str, name: str, table: Mapping[str, T]) -> T:
-    spelled = name.strip().casefold().replace("_", "-").replace(" ", "-")
-    if spelled not in table:
+    if (spelled := _spelled(name)) not in table:
         raise unknown(kind, name, table)
     return table[spelled]
+
+
+def _named(name: str, kind: Kind | None = None) -> Method:
+    """Such as "hinge", "replay" or "direct-feedback+replay". It must suit any `kind` of model."""
+    first, *others = name.split("+")
+    found: Any = _look_up("rule", first, {**_NAMED, **REMEDIES})
+    method, others = (
+        (found, others) if isinstance(found, Method) else (RULES["backprop"], [first, *others])
+    )
+    if method is EXACT and others:
+        raise InputError("exact takes no steps, so no remedy can wrap it.")
+    if kind and method is not EXACT:
+        require_suited(method, kind)
+    for other in others:
+        wrapper, update = _look_up("remedy", other, REMEDIES)
+        whole = "+".join(map(_spelled, name.split("+")))
+        update = f"{method.update}; {update}"
+        method = dataclasses.replace(method, name=whole, rule=wrapper(method.rule), update=update)
+    return method
 
 
 def _method(item: str | Method | RuleLike, kind: Kind) -> Method:
     if isinstance(item, Method):
         # A rule may be named there too.
-        named = _look_up("rule", item.rule, _NAMED) if isinstance(item.rule, str) else item
+        named = _named(item.rule) if isinstance(item.rule, str) else item
         as_rule(named.rule)
         loss, update = item.loss or named.loss, item.update or named.update
         if named is EXACT and any((item.loss, item.optimizer, item.model, item.augment)):
@@ -60,9 +83,7 @@ def _method(item: str | Method | RuleLike, kind: Kind) -> Method:
             return _method(same[-1], kind)
         described = repr(item) if dataclasses.is_dataclass(item) else type(item).__name__
         return Method(getattr(item, "__name__", described), rule=item)
-    if (method := _look_up("rule", item, _NAMED)) is not EXACT:
-        require_suited(method, kind)
-    return method
+    return _named(item, kind)
 
 
 def _optimizer(item: str | Optimizer | NamedOptimizer) -> NamedOptimizer:

@@ -49,6 +49,12 @@ def _of_mean(metric: "Metric", sampling: Sampling, found: SplitScores) -> Interv
     return mean - max(half, _UNSEEN_MISTAKES * metric.unit / sampling.units), mean + half
 
 
+def _of_change(metric: "Metric", sampling: Sampling, found: SplitScores) -> Interval:
+    mean, most = float(found.scores.mean()), 1 if metric.is_share else np.inf
+    half = max(sampling.half_width(found.scores), _UNSEEN_MISTAKES / sampling.units)
+    return max(mean - half, -most), min(mean + half, most)
+
+
 @dataclass(frozen=True)
 class Metric:
     name: str  # As options spell it.
@@ -93,6 +99,20 @@ class Metric:
             dict.fromkeys((self, *((R2,) if self.is_regression else (ACCURACY, BALANCED))))
         )
 
+    @property
+    def forgetting(self) -> "Metric":
+        """How far the earlier tasks' scores fell, from their own training to the end."""
+        return self._change("forgetting", sign=-1)
+
+    @property
+    def forward_transfer(self) -> "Metric":
+        """How far the later tasks' scores rose, from the start to just before their training."""
+        return self._change("forward transfer", sign=1)
+
+    def _change(self, words: str, sign: int) -> "Metric":
+        key, heading = words.replace(" ", "_"), words.partition(" ")[0].title()
+        return Metric(key, key, words, heading, self.row_values, _of_change, self.is_share, sign)
+
     def shown(self, score: float) -> str:
         return f"{score:.1%}" if self.is_share else f"{round(score, 3) + 0:.3f}"
 
@@ -111,15 +131,15 @@ def _right(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     return (decide(scores) == y).astype(float)
 
 
-def _mean_of_classes(values: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Values whose mean is that of the classes' means, and which vary only within a class."""
-    _, classes, sizes = np.unique(y, return_inverse=True, return_counts=True)
-    means = np.bincount(classes, values) / sizes
-    return means.mean() + (values - means[classes]) * len(y) / (len(sizes) * sizes[classes])
+def mean_of_groups(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Values whose mean is that of the groups' means, and which vary only within a group."""
+    _, own, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    means = np.bincount(own, values) / sizes
+    return means.mean() + (values - means[own]) * len(own) / (len(sizes) * sizes[own])
 
 
 def _balanced(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return _mean_of_classes(_right(scores, y), y)
+    return mean_of_groups(_right(scores, y), y)
 
 
 def _log_loss(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -137,7 +157,7 @@ def _one_against_rest(scores: np.ndarray, is_member: np.ndarray) -> np.ndarray:
     placement = np.empty(len(scores))
     placement[is_member] = _share_below(scores[is_member], scores[~is_member])
     placement[~is_member] = 1 - _share_below(scores[~is_member], scores[is_member])
-    return 2 * _mean_of_classes(placement, is_member) - placement.mean()
+    return 2 * mean_of_groups(placement, is_member) - placement.mean()
 
 
 def _roc_auc(scores: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -74,6 +74,7 @@ class Options:
         "Also a function `(truth, answers) -> number`, where higher is better.", role="always")
     split: Any = _option(
         "", "shuffled, groups, blocks or forward. With a test set, it holds out rows for tuning. "
+        "Or prequential, to answer each row in order and then learn from it. "
         "[default: what suits the rows]", "KIND", str, "Also a scikit-learn splitter.",
         role="always")
     folds: int = _option(

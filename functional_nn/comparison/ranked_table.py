@@ -20,12 +20,12 @@ def baseline_scores(basis: Basis) -> dict[str, float]:
 
 def headings(basis: Basis) -> dict[str, str]:
     """Of the columns of scores, by the metric's key."""
-    named = {metric.key: metric.heading for metric in basis.metric.reported}
+    named = {metric.key: metric.heading for metric in basis.reported}
     return named | ({"rmse": "RMSE"} if basis.metric.is_regression else {})
 
 
 def shown(key: str, score: float, basis: Basis) -> str:
-    by_key = {metric.key: metric for metric in basis.metric.reported}
+    by_key = {metric.key: metric for metric in basis.reported}
     return by_key[key].shown(score) if key in by_key else _four_digits(score, basis)
 
 
@@ -46,10 +46,14 @@ def other_settings(result: Result) -> str:
 def rows(results: Sequence[Result], basis: Basis) -> list[list[str]]:
     """The headings, a row per result, and the baseline."""
     named = headings(basis)
-    with_interval = list(named) if basis.metric.is_regression else [basis.metric.key]
+    beside = [] if basis.metric.is_regression else [m.key for m in basis.metric.reported[1:]]
+    with_interval = [key for key in named if key not in beside]
 
     def in_order(scores: dict[str, str], intervals: dict[str, str]) -> list[str]:
-        cells = [[scores[key], *[intervals.get(key, "")] * (key in with_interval)] for key in named]
+        cells = [
+            [scores.get(key, ""), *[intervals.get(key, "")] * (key in with_interval)]
+            for key in named
+        ]
         return [cell for pair in cells for cell in pair]
 
     def row(result: Result) -> list[str]:
@@ -59,7 +63,9 @@ def rows(results: Sequence[Result], basis: Basis) -> list[list[str]]:
                 scores[key] = "unranked" if key == basis.metric.key else ""
                 continue
             scores[key], low, high = (shown(key, score, basis) for score in (mean, *interval))
-            intervals[key] = f"{low[:-1]}-{high}" if low.endswith("%") else f"{low} to {high}"
+            intervals[key] = (
+                f"{low[:-1]}-{high}" if low.endswith("%") and low[0] != "-" else f"{low} to {high}"
+            )
         rate = (
             f"{result.rate:g}{'*' * result.rate_at_edge}"
             if result.score is not None and result.rate

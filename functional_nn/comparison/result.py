@@ -27,12 +27,19 @@ class Basis:
     deviation: float  # Of a regression's tested targets.
     wild_lines: list[int] = field(default_factory=list)  # Of targets that decide the scores.
     metric_unit: float = 1
+    tasks: list[str] = field(default_factory=list)  # The names of those in a sequence.
 
     @cached_property
     def metric(self) -> Metric:
         is_regression = not self.sampling.class_counts
         own = UsersMetric.named(self.metric_name, is_regression, self.metric_unit)
         return METRICS.get(self.metric_name, own)
+
+    @property
+    def reported(self) -> tuple[Metric, ...]:
+        """The metrics that each method has a score by."""
+        changes = self.metric.forgetting, self.metric.forward_transfer
+        return self.metric.reported + changes * bool(self.tasks)
 
     def rmse(self, r2: Any) -> Any:
         return self.deviation * np.sqrt(np.maximum(1 - r2, 0))
@@ -78,6 +85,9 @@ class Result:
     r2_without_wild: float | None  # Where a few targets lie far from the others.
     budget: int | None  # The settings that it was allowed.
     versions: dict[str, str]  # Of the packages that it ran under.
+    # In a sequence of tasks, each one's score on its test rows: (epoch of the whole run, task).
+    score_by_task: np.ndarray | None = None
+    accuracy_matrix: np.ndarray | None = None  # The same at the tasks' ends: (after task, on task).
 
     @property
     def score(self) -> float | None:
@@ -199,7 +209,8 @@ def _estimates(entry: MethodRuns, basis: Basis) -> dict[str, Estimate]:
         return Estimate(float(scores.mean()), interval, by_fold)
 
     variances = _variances(entry) if basis.metric.is_regression else None
-    for metric in basis.metric.reported:
+    # The joint baseline has no order of tasks, and so nothing to forget.
+    for metric in (m for m in basis.reported if m.key in entry.at("test")[0].scores):
         by_split = SplitScores(_by_split(entry, metric, sampling), largest, variances)
         interval = metric.interval(metric, sampling, by_split)
         found[metric.key] = estimate(samples(entry, metric, sampling), interval)
@@ -223,6 +234,24 @@ def _mean_curve(folds: Sequence[Sequence[ScoredRun]]) -> np.ndarray:
         if fold
     ]
     return np.mean(means, axis=0) if means else np.full(epochs, np.nan)
+
+
+def _by_task(folds: Sequence[Sequence[ScoredRun]], basis: Basis) -> dict[str, np.ndarray]:
+    """A run that diverged counts as in the ranking, with the score of the baseline throughout."""
+    tasks, key = len(basis.tasks), basis.metric.key
+    if not (
+        lengths := {len(r.arrays["by_task"]) for f in folds for r in f if "by_task" in r.arrays}
+    ):
+        return {}
+
+    def of_run(run: ScoredRun) -> np.ndarray:
+        """Folds may have chosen different epochs, so all are stretched to the longest."""
+        scores = run.arrays.get("by_task", np.full((1, tasks), run.scores[key], float))
+        return scores[-(-np.arange(1, max(lengths) + 1) * len(scores) // max(lengths)) - 1]
+
+    scores = np.mean([np.mean(list(map(of_run, runs)), axis=0, dtype=float) for runs in folds], 0)
+    ends = -(-np.arange(1, tasks + 1) * len(scores) // tasks) - 1
+    return {"score_by_task": scores, "accuracy_matrix": scores[ends]}
 
 
 def _confusion(folds: Sequence[Sequence[ScoredRun]], basis: Basis) -> np.ndarray:
@@ -290,4 +319,5 @@ def summarise(entry: MethodRuns, basis: Basis) -> Result:
         r2_without_wild=float(1 - np.divide(*np.sum(tame, axis=0))) if tame else None,
         budget=entry.budget or None,
         versions=entry.versions,
+        **_by_task(folds, basis),
     )

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,11 +41,11 @@ class Scorer:
         task: Task,
         tested: np.ndarray,
         parts: np.ndarray | None = None,
-        wild: np.ndarray | None = None,
+        wild: Any = (),
         is_ahead: bool = False,
     ) -> None:
         self._task, self._tested, self._parts = task, tested, parts
-        self._wild, self._is_ahead = wild, is_ahead
+        self.wild, self._is_ahead = np.array(wild, int), is_ahead
 
     def summarise(self, spec: RunSpec, run: RunResult, seconds: float) -> ScoredRun:
         key, quarters = spec.key, list[float]()
@@ -53,21 +53,31 @@ class Scorer:
         diverged = bool(run.diverged) if stage == "final" else self.has_diverged(run, *at)
         if stage == "final" or (diverged and stage == "tuning"):
             scores = Scores({self._task.metric.key: None}, 0, {})
-        elif diverged:
-            scores = self.test(None, None, fold)
-        else:
-            answers, curve = self.in_units(run.held_out_outputs, *at), self.curve(run, *at)
-            if stage == "test":
-                scores = self.test(answers, curve, fold)
-            else:  # One epoch's score is mostly luck at a high rate, so the late ones are averaged.
-                late = math.ceil(len(curve) / 4)
-                scores = self.validation(answers, curve[-late:], fold, seed)
-                before = curve[-2 * late : -late] if len(curve) > 1 else curve
-                quarters = [float(part.mean()) for part in (before, curve[-late:])]
-                quarters = quarters if np.isfinite(quarters).all() else []
+        elif stage == "test":
+            scores = self._tested_run(spec, None if diverged else run)
+        else:  # One epoch's score is mostly luck at a high rate, so the late ones are averaged.
+            answers, curve = self.in_units(self._outputs(run, *at), *at), self.curve(run, *at)
+            late = self._late(spec, len(curve))
+            scores = self.validation(answers, curve[-late:], fold, seed)
+            before = curve[-2 * late : -late] if len(curve) > late else curve
+            quarters = [float(part.mean()) for part in (before, curve[-late:])]
+            quarters = quarters if np.isfinite(quarters).all() else []
         scores.arrays.update(finals.packed(run) if spec.frames else {})
         scored = ScoredRun(stage, fold, seed, key.config, diverged, seconds, **scores._asdict())
         return replace(scored, progress=spec.progress, last_quarters=quarters)
+
+    def _outputs(self, run: RunResult, fold: int, validation: int | None) -> np.ndarray:
+        return run.held_out_outputs
+
+    def _late(self, spec: RunSpec, epochs: int) -> int:
+        return math.ceil(epochs / 4)
+
+    def _tested_run(self, spec: RunSpec, run: RunResult | None) -> Scores:
+        """`run` is None if it diverged."""
+        at = spec.key.fold, None
+        if run is None:
+            return self.test(None, None, at[0])
+        return self.test(self.in_units(self._outputs(run, *at), *at), self.curve(run, *at), at[0])
 
     def _centred(self, rows: np.ndarray, among: np.ndarray) -> np.ndarray:
         """A fold's targets, less the mean that R² sets them against. `among` are all tested."""
@@ -135,7 +145,8 @@ class Scorer:
 
     def has_diverged(self, run: RunResult, fold: int, validation: int | None) -> bool:
         """No held-out target has a say in this."""
-        sizes = np.abs(run.held_out_outputs[: len(self._task.rows(fold, validation)[1])])
+        rows = len(self._task.rows(fold, validation)[1])
+        sizes = np.abs(self._outputs(run, fold, validation)[:rows])
         limit = _BLOWN_UP if not self._task.classes else math.inf
         return bool(run.diverged or 2 * np.count_nonzero(sizes < limit) <= sizes.size)
 
@@ -201,12 +212,8 @@ class Scorer:
             "variance": self._by_part((self._centred(rows, self._tested) / self.deviation) ** 2),
             "predictions": np.column_stack([y[rows], answers])[shown],
         }
-        if (
-            self._wild is not None
-            and len(self._wild)
-            and (tame := ~np.isin(rows, self._wild)).any()
-        ):
-            spread = self._centred(rows[tame], np.setdiff1d(self._tested, self._wild))
+        if len(self.wild) and (tame := ~np.isin(rows, self.wild)).any():
+            spread = self._centred(rows[tame], np.setdiff1d(self._tested, self.wild))
             both = np.array([answers[tame, 0] - y[rows[tame]], spread]) / self.deviation
             arrays["tame_squares"] = np.sum(both**2, axis=1)
         return arrays

@@ -145,7 +145,7 @@ def _notices(data: Dataset, strategy: Strategy, splits: Splits, wanted: int) -> 
     def classes(where: np.ndarray) -> Sequence[str]:
         return [str(data.classes[k]) for k in np.flatnonzero(where)]
 
-    counts = units_by_class(splitter.labels, splitter.unit)
+    counts = units_by_class(data.y, splitter.unit)
     if by_groups and (lone := classes(counts == 1)):
         found.append(
             f"Only one group has {quoted(lone)}, so how well that is recognised in new groups "

@@ -11,7 +11,7 @@ from ..data.options import remedy
 from ..errors import InputError, unknown
 from .splitters import Blocks, Custom, Forward, Shuffled
 
-KINDS = ("shuffled", "groups", "blocks", "forward")
+KINDS = ("shuffled", "groups", "blocks", "forward", "prequential")
 _LEAST_STRETCHES = 10
 _MOST_UNLEARNED = 0.1  # Of the tested rows, that may be of a class which no earlier row has.
 
@@ -94,8 +94,7 @@ def _in_order(
     times = data.times if kind == "forward" or is_panel or not serial or serial.column else None
     place = np.arange(len(labels)) if times is None else np.unique(times, return_inverse=True)[1]
     order = "the file's order" if times is None else f"the order of {data.time_column!r}"
-    alike = min(max(serial.autocorrelation, 0), 0.999) if serial else 0
-    stretch = (1 + alike) / (1 - alike)
+    stretch = stretch_of(serial)
     why = (
         f"the time and {data.entity_column!r} together name each row"
         if is_panel
@@ -117,6 +116,12 @@ def _in_order(
     return Strategy(
         "blocks", Blocks(labels, unit, place), f"in blocks of {order}, {why}", scope, stretch
     )
+
+
+def stretch_of(serial: Neighbours | None) -> float:
+    """How many neighbouring rows tell as much as one independent row."""
+    alike = min(max(serial.autocorrelation, 0), 0.999) if serial else 0
+    return (1 + alike) / (1 - alike)
 
 
 def _can_learn_ahead(forward: Forward, data: Dataset) -> bool:

@@ -1,7 +1,7 @@
 """Examples, targets and a metric: one copy on the device, and the splits that index into it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -9,12 +9,15 @@ import jax
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .. import diagnostics
 from ..data import Scaling
+from ..data.scaling import with_one_scale
 from ..precision import float_type
 from ..sparse.matrices import Matrix, dense, is_sparse, listing_zeros, with_values
 from ..sparse.rows import SparseRows
 from ..training.augmentation import Units
 from ..training.batches import Examples, Rescaling, Split, Subset
+from ..training.learner import Learner
 from .metrics import Metric
 from .splitters import Fold, RowSplit
 
@@ -60,8 +63,14 @@ class Standardiser:
     """
 
     def __init__(
-        self, x: Matrix, numeric: np.ndarray, known: np.ndarray, kind: ScalingKind
+        self,
+        x: Matrix,
+        numeric: np.ndarray,
+        known: np.ndarray,
+        kind: ScalingKind,
+        limited: Callable[[Scaling], Scaling] | None = None,
     ) -> None:
+        self._limited = limited  # It sets the limits, in place of the rows' own extremes.
         numeric = numeric & (kind != "none")
         self._x, self._numeric, self._kind = x, numeric, kind
         self.whole = self.scaling_of(known)
@@ -72,11 +81,10 @@ class Standardiser:
     def scaling_of(self, rows: np.ndarray) -> Scaling:
         if self._kind == "none":
             return Scaling(np.zeros(len(self._numeric)), 1)
-        found = Scaling.fit(self._x, self._numeric, rows, clip=self._kind == "columns")
-        if self._kind != "pixels":
-            return found
-        # Pixels share one scale, near their range: by its own, a rarely inked one would be loudest.
-        return Scaling(found.mean, np.where(self._numeric, 2 * found.scale.max(), 1))
+        clips = self._kind == "columns" and self._limited is None
+        found = Scaling.fit(self._x, self._numeric, rows, clip=clips)
+        found = with_one_scale(found, self._numeric) if self._kind == "pixels" else found
+        return self._limited(found) if self._limited else found
 
     def _stored(self, values: np.ndarray, columns: Any = slice(None)) -> np.ndarray:
         with np.errstate(over="ignore"):  # A wild value may become infinite, and is clipped.
@@ -107,7 +115,17 @@ class Standardiser:
 
 
 class Task:
-    """`y` numbers the `classes`, or is real without any. `known` rows are all but a test set."""
+    """`y` numbers the `classes`, or is real without any. `known` rows are all but a test set.
+
+    A sequence of tasks and a stream are subclasses, which differ in what a run sees, and when.
+    """
+
+    # Whether a run sees one sample throughout. Otherwise no plane is solved, an early score says
+    # nothing of the last, and the final scaling does not hold for earlier weights.
+    is_stationary = True
+    has_tasks, keeps_model = False, True
+    observer: Any = staticmethod(diagnostics.everything)
+    limited: Any = None
 
     def __init__(
         self,
@@ -136,6 +154,23 @@ class Task:
         self.input_scaling = cache(self._input_scaling)
         self.target_scaling = cache(self._target_scaling)
 
+    def suited(self, learner: Learner) -> Learner:
+        return learner
+
+    def require_tunable(self, settings: Iterable[str]) -> None:
+        """Refuse settings that would change what a run sees."""
+
+    def scaled_by(self, rows: np.ndarray) -> np.ndarray:
+        """Those of these training rows that decide their scaling."""
+        return rows
+
+    def in_turn(self, split: Split) -> tuple[Split, ...]:
+        """The parts of a split that come one after another, if any do."""
+        return ()
+
+    def held_out(self, inputs: InputSpec) -> Examples | None:
+        return self.examples(inputs)
+
     def padded(self, inputs: InputSpec, widens: bool) -> InputSpec:
         """If the table is small, with room for more rows, and for more columns if it `widens`."""
         shape = (_rounded_up(*inputs.shape, _COLUMNS),) if widens else inputs.shape  # type: ignore[call-arg]
@@ -146,28 +181,31 @@ class Task:
     @cached_property
     def inputs(self) -> Standardiser:
         kind: ScalingKind = "columns" if len(self.shape) == 1 else "pixels"
-        return Standardiser(
-            self.x, self._numeric, self.known, kind if self._standardise else "none"
-        )
+        kind = kind if self._standardise else "none"
+        return Standardiser(self.x, self._numeric, self.scaled_by(self.known), kind, self.limited)
 
     @cached_property
     def targets(self) -> Standardiser:
-        return Standardiser(self.y[:, None], np.ones(1, bool), self.known, "target")
+        return Standardiser(self.y[:, None], np.ones(1, bool), self.scaled_by(self.known), "target")
+
+    def _stored(self, inputs: InputSpec) -> Examples:
+        """With flat rows."""
+        y = self.targets.stored() if self.metric.is_regression else self.y.astype(np.int32)
+        weight = None if self.weight is None else self.weight.astype(float_type())
+        if not self.is_sparse:
+            return Examples(
+                self.x.astype(np.int32) if inputs.as_ids else self.inputs.stored(), y, weight
+            )
+        # A user's splitter may draw rows with replacement.
+        row_lists = (rows for split in self._row_splits for rows in split)
+        repeats = max(int(np.bincount(rows).max(initial=1)) for rows in row_lists)
+        return Examples(self.inputs.stored_sparse(repeats), y, weight)
 
     def _examples(self, inputs: InputSpec) -> Examples:
         """The whole table on the device, in the shape that a model takes."""
-        y = self.targets.stored() if self.metric.is_regression else self.y.astype(np.int32)
-        weight = None if self.weight is None else self.weight.astype(float_type())
-        if self.is_sparse:
-            # A user's splitter may draw rows with replacement.
-            repeats = max(
-                int(np.bincount(rows).max(initial=1))
-                for split in self._row_splits
-                for rows in split
-            )
-            return jax.device_put(Examples(self.inputs.stored_sparse(repeats), y, weight))
-        x = self.x.astype(np.int32) if inputs.as_ids else self.inputs.stored()
-        examples, rows = Examples(inputs.holding(x), y, weight), _rounded_up(len(y), _ROWS)
+        examples, rows = self._stored(inputs), _rounded_up(len(self.y), _ROWS)
+        if not self.is_sparse:
+            examples = examples._replace(x=inputs.holding(examples.x))
         if inputs.is_padded:
             examples = jax.tree.map(lambda a: np.resize(a, (rows, *a.shape[1:])), examples)
         if inputs.is_augmented and not inputs.as_ids:
@@ -179,10 +217,10 @@ class Task:
         return self.folds[fold].splits[0 if validation is None else 1 + validation]
 
     def _input_scaling(self, fold: int, validation: int | None) -> Scaling:
-        return self.inputs.scaling_of(self.rows(fold, validation)[0])
+        return self.inputs.scaling_of(self.scaled_by(self.rows(fold, validation)[0]))
 
     def _target_scaling(self, fold: int, validation: int | None) -> Scaling:
-        return self.targets.scaling_of(self.rows(fold, validation)[0])
+        return self.targets.scaling_of(self.scaled_by(self.rows(fold, validation)[0]))
 
     def _seeded(self, inputs: InputSpec, fold: int, validation: int | None, seed: int) -> Split:
         """Every method has the same `seed` of a fold: the same start and order of rows."""
@@ -197,7 +235,7 @@ class Task:
     @cached_property
     def tests_whole_runs(self) -> bool:
         """Whether a test run learns from all known rows, and so is a model to keep."""
-        return len(self.folds) == 1 and np.array_equal(self.folds[0].training, self.known)
+        return len(self.folds) == 1 and np.array_equal(np.sort(self.folds[0].training), self.known)
 
     def _whole_split(self, inputs: InputSpec, seed: int) -> Split:
         """All known rows to learn from."""

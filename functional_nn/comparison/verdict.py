@@ -87,6 +87,25 @@ def about_others(against: Sequence[Pair], unranked: Sequence[str], metric: Metri
     return sentences
 
 
+def about_tasks(
+    results: Sequence[Result], forgetting: Sequence[Pair], joint: Result | None, metric: Metric
+) -> list[str]:
+    """Of a sequence. `joint` learned all its tasks at once."""
+    if joint is None:
+        return []
+    least = min((r for r in results if r.score is not None), key=lambda result: result.forgetting)
+    against = [pair for pair in forgetting if pair.a == least.name]
+    sentences = [
+        f"{least.name} forgets{' least' * bool(against)}: {_scored(least, metric.forgetting)}."
+    ]
+    for is_clear, words in ((True, "Clearly more"), (False, "Not clearly more")):
+        if names := [pair.b for pair in against if pair.distinct == is_clear]:
+            sentences.append(f"{words} is forgotten by {in_words(names)}.")
+    if joint.score is not None:
+        sentences.append(f"When backprop learns all the tasks at once, {_scored(joint, metric)}.")
+    return sentences
+
+
 def about_shortfalls(shortfalls: Mapping[str, Shortfall]) -> list[str]:
     """Of the rules that are clearly behind the solved plane."""
     epochs = max((found.epochs for found in shortfalls.values()), default=0)

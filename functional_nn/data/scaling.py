@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,7 +71,7 @@ class Scaling:
         size = max(16, _BLOCK_CELLS // max(1, x.shape[1]))
         # Against arrays of the block's own shape, clipping is twice as fast.
         lows, highs = (np.tile(limit, (min(size, len(chosen)), 1)) for limit in (low, high))
-        count, mean, squares = np.zeros((3, x.shape[1]))
+        moments = Moments.of_none(x.shape[1])
         for start in range(0, len(chosen), size):
             block = x.take(chosen[start : start + size], axis=0).astype(np.float64, copy=False)
             if has_limits:
@@ -79,16 +79,9 @@ class Scaling:
                 np.minimum(block, highs[: len(block)], out=block)
             if has_unit:
                 block /= unit
-            # Chan, Golub and LeVeque's pairwise update, which loses nothing to a large offset.
-            block_count, block_mean, block_squares = _moments(block)
-            share = block_count / np.maximum(count + block_count, 1)
-            shift = block_mean - mean
-            squares += block_squares + shift**2 * count * share
-            mean += shift * share
-            count += block_count
-        mean, deviation = mean * unit, np.sqrt(squares / np.maximum(count, 1)) * unit
-        varies = numeric & ~is_constant(deviation, mean)
-        return cls(np.where(numeric, mean, 0.0), np.where(varies, deviation, 1.0), low, high)
+            moments = moments.added(block)
+        found = moments.scaling(numeric, unit)
+        return cls(found.mean, found.scale, low, high)
 
     @classmethod
     def _of_sparse(cls, x: Matrix, numeric: np.ndarray, clip: bool) -> Self:
@@ -126,6 +119,41 @@ class Scaling:
         scaled /= self.scale
         scaled[np.isnan(scaled)] = 0.0
         return scaled
+
+
+class Moments(NamedTuple):
+    """Each column's count of values, their mean, and their sum of squared deviations."""
+
+    values: np.ndarray
+    mean: np.ndarray
+    squares: np.ndarray
+
+    @staticmethod
+    def of_none(columns: int) -> "Moments":
+        return Moments(*np.zeros((3, columns)))
+
+    def added(self, block: np.ndarray) -> "Moments":
+        """By Chan, Golub and LeVeque's update, which loses nothing to a large offset.
+
+        It overwrites `block`.
+        """
+        count, mean, squares = _moments(block)
+        share, shift = count / np.maximum(self.values + count, 1), mean - self.mean
+        squares = self.squares + (squares + shift**2 * self.values * share)
+        return Moments(self.values + count, self.mean + shift * share, squares)
+
+    def scaling(self, numeric: np.ndarray, unit: Any = 1) -> Scaling:
+        mean, deviation = (
+            self.mean * unit,
+            np.sqrt(self.squares / np.maximum(self.values, 1)) * unit,
+        )
+        varies = numeric & ~is_constant(deviation, mean)
+        return Scaling(np.where(numeric, mean, 0.0), np.where(varies, deviation, 1.0))
+
+
+def with_one_scale(scaling: Scaling, numeric: np.ndarray) -> Scaling:
+    """Pixels share one scale, near their range: by its own, a rarely inked one would be loudest."""
+    return Scaling(scaling.mean, np.where(numeric, 2 * scaling.scale.max(), 1))
 
 
 def limits_of(sample: Matrix, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -219,7 +219,8 @@ class Planner:
 
 def _steps(spec: RunSpec) -> Hashable:
     """Equal for runs that take the same steps, and keep the same of them."""
-    return spec.steps(spec.progress), spec.steps(1), spec.frames, spec.is_observed
+    by_task = tuple(spec._replace(split=task).steps(1) for task in spec.tasks)
+    return spec.steps(spec.progress), spec.steps(1), by_task, spec.frames, spec.is_observed
 
 
 def _groups(

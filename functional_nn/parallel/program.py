@@ -30,11 +30,13 @@ from ..training.loop import (
     RunResult,
     concatenated,
     draw_params,
+    end_task,
     init_state,
     on_host,
 )
 from ..training.overrides import with_settings
 from ..training.state import State
+from ..training.task_sequences import train_in_turn
 
 Config = Mapping[str, Any]  # A value for each of some settings.
 T = TypeVar("T")
@@ -57,6 +59,7 @@ class RunSpec(NamedTuple):
     progress: float = 1.0  # The share of its epochs after which it pauses.
     name: str = ""  # Of its method.
     key: Any = None  # Among its method's runs, it is known by `str(key)`.
+    tasks: tuple[Split, ...] = ()  # Parts of its split, to train on one after another.
 
     def steps(self, progress: float) -> int:
         """How many steps it takes in that share of its epochs."""
@@ -98,6 +101,7 @@ def _axes(function: Any, learner: Any, split: Any, params: Any) -> tuple[Any, An
     return {
         draw_params: ((split, None), params),
         init_state: ((params, None, split), state),
+        end_task: ((state, None, split), state),
         order_rows: ((split, None), split),
         advance: ((state, batches, None), ((state, 0), 1)),
         evaluate: ((1, None, split, None, None), (0, 1)),
@@ -173,6 +177,13 @@ class Program:
         seed = state.seed if self.layout.maps_splits else state.seed[0]
         return as_keys(replace(state, seed=seed, step=state.step[0], epoch=state.epoch[0]))
 
+    def _split(self, device: Any, splits: Sequence[Split]) -> Split:
+        split = (
+            concatenated(self._filled(splits), np.stack) if self.layout.maps_splits else splits[0]
+        )
+        # JAX runs a function where its arguments are, and each of the loop's is given the seed.
+        return split._replace(seed=jax.device_put(split.seed, device))
+
     def _loop_for(
         self, device: Any, data: Any, specs: Sequence[RunSpec], call: Callable[..., Any]
     ) -> tuple[Loop, Split, Any]:
@@ -188,10 +199,7 @@ class Program:
             lambda f, given, *arrays: call(f, given, needed.get(given, configs), *arrays)
         )
         loop.examples, loop.held_out = data
-        splits = [spec.split for spec in specs]
-        split = concatenated(splits, np.stack) if self.layout.maps_splits else splits[0]
-        # JAX runs a function where its arguments are, and each of the loop's is given the seed.
-        split = split._replace(seed=jax.device_put(split.seed, device))
+        split = self._split(device, [spec.split for spec in specs])
         return loop, split, self._stacked([on_host(start)]) if isinstance(start, State) else start
 
     def compile(self, device: Any, data: Any, submit: Callable[..., Any]) -> None:
@@ -214,7 +222,7 @@ class Program:
 
         loop, split, start = self._loop_for(device, data, [self._like], lower)
         with local_precision():
-            loop.call_each_once(split, start)
+            loop.call_each_once(split, start, bool(self._like.tasks))
 
     def _options(self, function: Any, traced: Any) -> Options:
         """A comparison draws weights once a run, and observes only one run of each method."""
@@ -263,7 +271,11 @@ class Program:
         loop.observer = loop.observer if first.is_observed else None
         state = self._stacked(paused) if paused else loop.start(split, start)
         steps = range(int(state.step) if paused else 0, first.steps(first.progress))
-        if first.frames:
+        if first.tasks:
+            by_task = zip(*(spec.tasks for spec in specs), strict=True)
+            tasks = [self._split(device, splits) for splits in by_task]
+            result = train_in_turn(loop, state, tasks, bool(first.frames))
+        elif first.frames:
             result = loop.film(state, split, steps.stop, first.steps(1), first.frames)
         else:
             result = loop.train(state, loop.source(state, split, steps, first.steps(1))[1])

@@ -10,6 +10,8 @@ from .scoreboard import scores as scores
 from .scoreboard import time_curves as time_curves
 from .sensitivity import settings as settings
 from .spike_raster import spikes as spikes
+from .through_tasks import plasticity as plasticity
+from .through_tasks import task_curves as task_curves
 from .trained import classifier as classifier
 from .two_classes import hyperplane as hyperplane
 from .weight_images import filters as filters

@@ -74,7 +74,8 @@ def learning_curves(
 ) -> Axes:
     """Draw the error on test rows after each epoch, at the rates that the folds chose.
 
-    A sweep gets a line for each rate or, with a grid, for each setting at its best rate.
+    A prequential comparison gets the error in each stretch of its rows. A sweep gets a line
+    for each rate or, with a grid, for each setting at its best rate.
 
     Args:
         comparison: from `compare`, or the runs of a `sweep`.
@@ -104,8 +105,13 @@ def learning_curves(
         else _flat([1, longest], each.error_by_epoch[0])
         for each in results
     }
+    if comparison.settings.split == "prequential":  # Each point stands for a stretch of the rows.
+        rows, scored = comparison.summary["rows"], comparison.basis.sampling.rows
+        curves = {name: (rows - scored * (1 - x / longest), y) for name, (x, y) in curves.items()}
+        ax.set(xlabel="rows seen", xlim=(0, 1.02 * rows))
+    else:
+        series.epoch_axis(ax, longest)
     entries = series.draw(ax, curves)
-    series.epoch_axis(ax, longest)
     metric = comparison.metric.by_epoch
     error = {BALANCED: "balanced error", R2: "1 - R²"}.get(metric, "error")
     baseline = 1 - comparison.basis.baselines[metric.key]

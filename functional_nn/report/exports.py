@@ -59,7 +59,8 @@ def as_latex(comparison: Comparison) -> str:
     """A paper's table: scores with their intervals, and no timings."""
     basis, results = comparison.basis, comparison.results
     named, scores = ranked_table.headings(basis), ranked_table.baseline_scores(basis)
-    baselines = [ranked_table.shown(key, scores[key], basis) for key in named]
+    # An answer that never changes forgets nothing, and gains nothing.
+    baselines = [ranked_table.shown(key, scores.get(key, 0), basis) for key in named]
     headings = [
         h + " (%)" * b.endswith("%") for h, b in zip(named.values(), baselines, strict=True)
     ]
@@ -75,9 +76,8 @@ def latex_scores(results: Sequence[Result], key: str, basis: Basis) -> list[str]
     """Each score ± half its 95% interval, with the best in bold."""
     estimates = [result.estimates[key] for result in results]
     means = [mean for mean, *_ in estimates if mean is not None]
-    best = (min if key == "rmse" or (key, basis.metric.sign) == (basis.metric.key, -1) else max)(
-        means, default=0.0
-    )
+    lower_is_better = "rmse", *(metric.key for metric in basis.reported if metric.sign < 0)
+    best = (min if key in lower_is_better else max)(means, default=0.0)
 
     def cell(mean: float | None, interval: tuple[float, float] | None) -> str:
         if mean is None or interval is None:

@@ -26,13 +26,19 @@ def of_methods(comparison: Comparison, show_rows: bool) -> dict[str, Picture]:
     if any(result.rate for result in comparison.results):
         wanted["learning-curves.png"] = plots.learning_curves
         wanted["learning-rates.png"] = plots.learning_rates
-    if comparison.settings.hidden or any(result.diagnostics for result in comparison.results):
+    is_diagnosed, tasks = any(r.diagnostics for r in comparison.results), comparison.basis.tasks
+    is_in_order = tasks or comparison.settings.split == "prequential"
+    if tasks and comparison.results[0].score is not None:
+        wanted["tasks.png"] = plots.task_curves
+    if (comparison.settings.hidden or is_diagnosed) and not is_in_order:
         wanted["time.png"] = plots.time_curves
     if tuned_settings(comparison):
         wanted["settings.png"] = plots.settings
     if show_rows and comparison.metric.is_regression and comparison.results[0].score is not None:
         wanted["predictions.png"] = plots.predictions
-    if any(result.diagnostics for result in comparison.results):
+    if is_diagnosed and tasks:
+        wanted["plasticity.png"] = plots.plasticity
+    elif is_diagnosed and not is_in_order:
         wanted["diagnostics.png"] = plots.layer_diagnostics
     return {name: picture(partial(draw, comparison)) for name, draw in wanted.items()}
 

@@ -55,7 +55,9 @@ def comparison_page(
         player=of_comparison(comparison, show_rows) if comparison.replays else None,
         weights=dense and weights(dense, show_rows),
         words=dense and weightiest_words(dense),
-        confusion=None if best.confusion is None else tables.confusion(best.confusion, classes),
+        confusion=None
+        if best.confusion is None or comparison.basis.tasks
+        else tables.confusion(best.confusion, classes),
     )
 
 

@@ -21,12 +21,25 @@ def ranking(comparison: Comparison) -> PageTable:
     return PageTable(headings, rows)
 
 
-def gaps_between(comparison: Comparison) -> PageTable:
+def task_matrix(comparison: Comparison, matrix: np.ndarray) -> PageTable:
+    """A row for each moment and a column for each task, which are known by their numbers."""
+    rows = [
+        Row(
+            f"after {number}",
+            list(map(comparison.metric.shown, scores)),
+            shares=np.nan_to_num(scores).clip(0.01, 1).tolist(),
+        )
+        for number, scores in enumerate(matrix, 1)
+    ]
+    return PageTable(["Score on task", *range(1, len(matrix) + 1)], rows)
+
+
+def gaps_between(comparison: Comparison, pairs: Sequence[Any]) -> PageTable:
     def cells(pair: Any) -> list[str]:
         gap, *ends = (comparison.metric.gap(v, "+") for v in (pair.difference, *pair.interval))
         return [gap, " to ".join(ends)]
 
-    rows = [pair_row(pair, "\N{MINUS SIGN}", cells(pair)) for pair in comparison.pairs]
+    rows = [pair_row(pair, "\N{MINUS SIGN}", cells(pair)) for pair in pairs]
     return PageTable(["Pair", "Gap", "95% interval", "p", "Differ"], rows)
 
 

@@ -2,6 +2,8 @@
 
 from ..tracing.blocks import Block
 from ..tracing.products import Product
+from .consolidation import EWC, SynapticIntelligence
+from .continual_backprop import ContinualBackprop
 from .direct_feedback import DRTP, DirectFeedback
 from .equilibrium import EquilibriumPropagation
 from .feedback import (
@@ -19,6 +21,7 @@ from .one_layer import AdaTron, AveragedPerceptron, Hebb, PassiveAggressive, Per
 from .pepita import PEPITA
 from .perturbation import ForwardGradient, NodePerturbation, WeightPerturbation
 from .predictive_coding import PredictiveCoding
+from .replay import Replay
 from .rule import Rule, Trained
 from .structure import blocks, feedback_gradient, products
 from .target_propagation import SimplifiedTargetPropagation, TargetPropagation
@@ -26,6 +29,7 @@ from .through_time import RFLO, RTRL, UORO, EProp, TruncatedBPTT
 
 __all__ = [
     "DRTP",
+    "EWC",
     "PEPITA",
     "RFLO",
     "RTRL",
@@ -34,6 +38,7 @@ __all__ = [
     "AveragedPerceptron",
     "Backprop",
     "Block",
+    "ContinualBackprop",
     "DirectFeedback",
     "EProp",
     "EquilibriumPropagation",
@@ -52,10 +57,12 @@ __all__ = [
     "PolynomialPlasticity",
     "PredictiveCoding",
     "Product",
+    "Replay",
     "Rule",
     "Sanger",
     "SignSymmetry",
     "SimplifiedTargetPropagation",
+    "SynapticIntelligence",
     "TargetPropagation",
     "Trained",
     "TruncatedBPTT",

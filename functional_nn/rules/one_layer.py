@@ -63,6 +63,7 @@ class MarginRule(Rule):
         self, objective: Objective, params: Params, batch: Batch, scores: Array
     ) -> tuple[Array, Array]:
         """What stands in for the gradient at the scores, and which rows are due."""
+        scores = objective.within_head(scores, batch.y)
         direction = self.direction(scores, batch.y)
         margin = jnp.sum(direction * scores, axis=-1)
         # Written out, because autodiff of a kinked loss halves or drops the step at a tie.
@@ -161,7 +162,7 @@ class PassiveAggressive(MarginRule):
             scores, pull_back = jax.vjp(
                 lambda weights: objective.scores(weights, x[None])[0], params
             )
-            step = pull_back(self.direction(scores, y))
+            step = pull_back(self.direction(objective.within_head(scores, y), y))
             return jnp.asarray(sum(jnp.square(leaf).sum() for leaf in jax.tree.leaves(step)))
 
         return jnp.minimum(self.c, (1 - margin) / jax.vmap(squared_length)(batch.x, batch.y))

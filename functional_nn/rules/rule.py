@@ -67,6 +67,8 @@ class Rule:
     descends_loss: ClassVar[bool] = False
     # Whether the targets must be class labels, so that it cannot do regression.
     needs_classes: ClassVar[bool] = False
+    # Whether it does nothing of its own until `after_task`, so that one table cannot test it.
+    needs_tasks: ClassVar[bool] = False
     # Whether settings that lag early also end behind, so that a comparison may race them.
     ranks_early: ClassVar[bool] = False
     # The settings worth tuning, each with values that span its useful range, the default included.
@@ -90,6 +92,19 @@ class Rule:
         One that also has a parameter named `key` is given a random key for each step.
         """
         return after, state
+
+    def after_task(
+        self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
+    ) -> RuleState:
+        """The state to start the next task of a sequence from. `batch` is a sample of this one."""
+        return state
+
+    def redrawn(self, params: Params, state: RuleState) -> Params:
+        """None, or True for each weight that `after_update` has just replaced.
+
+        The optimizer then starts those anew.
+        """
+        return None
 
     def readout(self, params: Params, state: RuleState) -> Params:
         """The weights to predict with."""
@@ -175,6 +190,18 @@ def as_rule(rule: RuleLike) -> Rule:
         f"{rule!r} is not a rule. Pass one from functional_nn.rules, such as Perceptron(), or a "
         "function (key, objective, params, batch) -> grads."
     )
+
+
+def after_update_of(
+    rule: Rule, before: Params, after: Params, state: RuleState, key: Array
+) -> tuple[Params, RuleState]:
+    takes_key = "key" in inspect.signature(rule.after_update).parameters
+    return rule.after_update(before, after, state, **{"key": key} if takes_key else {})
+
+
+def notes_tasks(rule: RuleLike) -> bool:
+    """Whether a rule does anything at the end of a task."""
+    return getattr(as_rule(rule).after_task, "__func__", None) is not Rule.after_task
 
 
 def predicts_itself(rule: RuleLike | None) -> bool:

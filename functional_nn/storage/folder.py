@@ -33,6 +33,8 @@ OUTPUTS = (
     "spikes.png",
     "predictions.png",
     "settings.png",
+    "tasks.png",
+    "plasticity.png",
     "critical-difference.png",
 )
 

@@ -19,6 +19,7 @@ from ..parallel.devices import in_float64
 from ..precision import full_precision, local_precision
 from ..rules import Rule, Trained
 from ..rules.rule import RuleLike, RuleState, as_rule, predicts_itself
+from ..rules.wrapper import unwrapped, without_memory
 from ..sparse.matrices import Matrix, as_csr, is_sparse
 from ..sparse.rows import by_rows
 from ..training.compiling import compiled, partition
@@ -67,10 +68,10 @@ def scores_by(how: tuple[Objective, Any], params: Params, state: RuleState, x: A
 
 
 def without_optimizer(state: RuleState) -> RuleState:
-    """A rule's state, with only the weights of its `Trained` parts."""
+    """A rule's state, with only the weights of its `Trained` parts, and no wrapper's memory."""
     return jax.tree.map(
         lambda part: Trained(part.weights) if isinstance(part, Trained) else part,
-        state,
+        without_memory(state),
         is_leaf=lambda part: isinstance(part, Trained),
     )
 
@@ -96,11 +97,12 @@ class Network:
     rule_state: RuleState = None
 
     def __post_init__(self) -> None:
-        is_kept = predicts_itself(self.rule)
+        rule, state = unwrapped(self.rule, self.rule_state)
+        is_kept = predicts_itself(rule)
         vars(self).update(
             shape=None if self.shape is None else tuple(map(int, self.shape)),
-            rule=self.rule if is_kept else None,
-            rule_state=without_optimizer(self.rule_state) if is_kept else None,
+            rule=rule if is_kept else None,
+            rule_state=without_optimizer(state) if is_kept else None,
         )
 
     @property

@@ -18,6 +18,7 @@ from ..models import Model, mlp
 from ..models.adapters import keys_of_older_files
 from ..objective import Batch
 from ..rules.rule import RuleLike, as_rule, predicts_itself
+from ..rules.wrapper import unwrapped
 from ..training.key_data import as_key_data, as_keys
 from .blueprints import blueprint, built
 from .classifier import Classifier
@@ -64,6 +65,7 @@ def load(
             return _with_weights(bare, arrays, description["version"])
 
     needed = ["model"] * lacks_model + ["rule"] * lacks_rule
+    rule = unwrapped(rule, None)[0]
     if (lacks_model and model is None) or (lacks_rule and not predicts_itself(rule)):
         raise InputError(
             f"{path} holds weights but no code, and its {' and '.join(needed)} cannot be built "

@@ -1,6 +1,7 @@
 """`advance` takes some steps. It is the only loop that is compiled for each rule."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -57,7 +58,7 @@ def advance(
     skips = batches.segments.last is None and examples.weight is not None
 
     @jax.jit  # It is traced once, for the shapes of its counts and for the loop.
-    def step(state: State, rows: Array) -> tuple[State, Info]:
+    def step(state: State, rows: Array) -> tuple[State, Info, Any]:
         rows, augment = sharding.spread(rows), None
         if learner.augment is not None:
             augment = learner.augment, Stream.AUGMENTATION.key(state.seed, state.step)
@@ -66,21 +67,30 @@ def advance(
         else:
             batch = split.batch(examples, jnp.maximum(rows, 0), rows >= 0, augment)
         # On dense rows, `sparsely` is a plain call.
+        scores = (
+            sparsely(learner.scores, learner.readout(state), batch.x)
+            if learner._predicts_first
+            else None
+        )
         state, counts = sparsely(learner.step_unless_empty if skips else learner.step, state, batch)
         if "loss" in counts:
             counts["loss"] *= batch.rows
-        return state, counts if keep.counts else {}
+        return state, counts if keep.counts else {}, scores
 
     def train_segment(state: State, item: tuple[Array, Segments]) -> tuple[State, Kept]:
         (rows, segment), before = item, state.params
         first, last = (0, steps) if segment.last is None else (segment.first, segment.last)
 
-        def add_step(number: Array, carry: tuple[State, Info]) -> tuple[State, Info]:
-            state, counts = step(carry[0], take(rows, number))
-            return state, optax.tree.add(carry[1], counts)
+        def add_step(number: Array, carry: tuple[State, Info, Any]) -> tuple[State, Info, Any]:
+            state, counts, scores = step(carry[0], take(rows, number))
+            put = partial(jax.lax.dynamic_update_index_in_dim, index=number, axis=0)
+            return state, optax.tree.add(carry[1], counts), jax.tree.map(put, carry[2], scores)
 
-        zeros = optax.tree.zeros_like(step.eval_shape(state, rows[0])[1])
-        state, counts = jax.lax.fori_loop(first, last, add_step, (state, zeros))
+        zeros, scores = optax.tree.zeros_like(step.eval_shape(state, rows[0])[1:])
+        scores = jax.tree.map(lambda one: jnp.zeros_like(one, shape=(steps, *one.shape)), scores)
+        state, counts, scores = jax.lax.fori_loop(first, last, add_step, (state, zeros, scores))
+        # They are 0 at other segments' steps, so they add up over an epoch as counts do.
+        counts |= {} if scores is None else {"predictions": scores}
         state, kept = replace(state, epoch=state.epoch + segment.ends_epoch), Kept(counts)
         if "loss" in counts:
             numbers = jnp.arange(steps)[:, None]

@@ -34,11 +34,24 @@ def map_where(is_wanted: Array, function: Callable[[Any], Any], items: Any) -> A
     return jax.lax.map(if_wanted, (is_wanted, items))
 
 
+class TaskOfRows(NamedTuple):
+    """With `permutations`, the rows of `x` are stored once, and numbered again for each task."""
+
+    members: Any  # (row, task), True at the row's own.
+    permutations: Any = None  # The order of the features in each task.
+
+    def permuted(self, x: Array, rows: Array) -> Array:
+        orders = take(self.permutations, take(self.members, rows).argmax(axis=1))
+        flat = jnp.take_along_axis(x.reshape(len(x), -1), orders, 1, mode="promise_in_bounds")
+        return flat.reshape(x.shape)
+
+
 class Examples(NamedTuple):
     x: Any  # An array, or `SparseRows`.
     y: Any
     weight: Any = None
     units: Units | None = None  # Where `x` is not stored as it was given.
+    tasks: TaskOfRows | None = None
 
 
 @jax.tree_util.register_dataclass
@@ -135,9 +148,14 @@ class Split(NamedTuple):
         Padding weighs nothing. Sparse rows come as `Cells`, to be passed on through `sparsely`.
         """
         is_sparse = isinstance(examples.x, SparseRows)
-        x = examples.x.batch(rows, is_real) if is_sparse else take(examples.x, rows)
+        tasks = (
+            examples.tasks if examples.tasks and examples.tasks.permutations is not None else None
+        )
+        stored = rows % len(examples.x) if tasks else rows
+        x = examples.x.batch(stored, is_real) if is_sparse else take(examples.x, stored)
         x = augmented(*augment, x, examples.units) if augment else x
         x = self.scaling.apply(x) if self.scaling and not is_sparse else x
+        x = tasks.permuted(x, rows) if tasks else x
         y = None if examples.y is None else take(examples.y, rows)
         weight = is_real.astype(float_type())
         if examples.weight is not None:

@@ -18,13 +18,15 @@ from ..precision import full_precision
 from ..rules.rule import Info, Rule, as_rule
 from ..sparse.dense_code import sparsely
 from ..sparse.filled import take
-from ..sparse.rows import rows_at_once
+from ..sparse.rows import SparseRows, rows_at_once
 from . import sharding
 from .advance import Keep
 from .batches import Examples, Split, map_where
 from .learner import Learner, Readout
 from .randomness import Stream
 from .state import State
+
+_SAMPLE_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Snapshot:
     rule: Rule
     batch: Batch  # One batch of training rows, the same at every epoch.
     key: Array  # From a stream of its own, so that observing never changes a run.
+    learner: Learner | None = None  # To try a step with. Any schedule is at its midpoint.
+    sample: Batch | None = None  # A few hundred training rows, however small a batch is.
 
 
 Observer = Callable[[Snapshot], Any]
@@ -48,15 +52,19 @@ def observe(
     """What the observer makes of each of these stacked states that is due."""
     learner, observer = how
 
-    def look(state: State, batch: Batch) -> dict[str, Any]:
+    def look(state: State, batch: Batch, sample: Batch | None) -> dict[str, Any]:
         key, rule = Stream.OBSERVER.key(state.seed, state.step), as_rule(learner.rule)
         params = learner.readout(state).params
-        seen = observer(Snapshot(params, state, learner.objective, rule, batch, key))
+        more = learner.ending_at(2 * state.step + 1), sample or batch
+        seen = observer(Snapshot(params, state, learner.objective, rule, batch, key, *more))
         return seen if isinstance(seen, dict) else {"observed": seen}
 
     with full_precision():
         batch = split.sample(examples, learner.batch_size)
-        return map_where(is_due, lambda state: sparsely(look, state, batch), states)
+        sample = (
+            None if isinstance(examples.x, SparseRows) else split.sample(examples, _SAMPLE_ROWS)
+        )
+        return map_where(is_due, lambda state: sparsely(look, state, batch, sample), states)
 
 
 def evaluate(
@@ -66,27 +74,38 @@ def evaluate(
 
     The device only sums, and `metrics` divides, since each further operation is a kernel to
     compile. Where counts are not kept, losses may differ between runs and cannot be compared. The
-    last readout's scores then come too, and real targets get their squared error.
+    last readout's scores then come too, and real targets get their squared error. Rows of several
+    tasks are summed task by task.
     """
     subset, examples = split.held_out, split.prepared(examples)
     assert subset is not None
 
+    def task_sizes(members: Array) -> Array:
+        is_real = jnp.arange(len(subset.rows)) < subset.count
+        return jnp.sum(take(members, subset.rows), axis=0, where=is_real[:, None])
+
     def sums_of(scores: Array, batch: Batch, rows: Array, is_real: Array) -> Info:
         share, sums = batch.weight / subset.count, {}
+        if examples.tasks:
+            tasks = take(examples.tasks.members, rows).T
+            share = tasks * batch.weight[None] / task_sizes(examples.tasks.members)[:, None]
         if keep.counts:
             sums["validation_loss"] = share @ learner.objective.losses(scores, batch.y)
         elif not is_labels(batch.y):
             sums["validation_squared_error"] = share @ jnp.square(scores - batch.y).sum(axis=-1)
         if is_labels(batch.y):
             chex.assert_shape(batch.y, scores.shape[:-1])
-            is_right = jnp.isfinite(scores).all(axis=-1) & (decide(scores) == batch.y)
+            is_right = jnp.isfinite(scores).all(axis=-1) & (
+                decide(learner.objective.within_head(scores, batch.y)) == batch.y
+            )
             labels = jnp.where(per_row(is_real, batch.y), batch.y, -1).reshape(-1)
             members = jax.nn.one_hot(labels, max(2, scores.shape[-1]))
             counted = jnp.stack([is_right.reshape(-1), labels >= 0]).astype(members.dtype)
             if examples.weight is not None:
                 weight = per_row(take(examples.weight, rows), batch.y)
                 counted *= jnp.broadcast_to(weight, batch.y.shape).reshape(1, -1)
-            sums["by_class"] = counted @ members
+            counted = counted[None] * tasks[:, None] if examples.tasks else counted
+            sums["by_class"] = jnp.tensordot(counted, members, 1)
         return sums
 
     @jax.jit  # It is traced once, for its shapes and for the loop.

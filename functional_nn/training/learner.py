@@ -1,7 +1,6 @@
 """All that says how to train, as one pytree whose float settings are its leaves."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -18,7 +17,8 @@ from ..models.model import require_model, trainable, with_statistics
 from ..objective import Batch, Objective, answers
 from ..precision import float_type, full_precision, narrowed, widened
 from ..rules import Backprop, Trained
-from ..rules.rule import Info, Rule, RuleState, Step, as_rule, predicts_itself
+from ..rules.rule import Info, Rule, RuleState, Step, after_update_of, as_rule, predicts_itself
+from ..rules.wrapper import without_memory
 from . import optimizers
 from .augmentation import as_augmentation
 from .compiling import is_traced
@@ -74,6 +74,7 @@ class Learner:
     shuffle: bool = True
     augment: Any = None
     _schedule_steps: int | None = None  # The length that a schedule is told the run has.
+    _predicts_first: bool = False  # Whether it keeps its scores of each batch before the step.
 
     def checked(self) -> Self:
         """The user's arguments in the form that training takes, or an error that names one."""
@@ -225,9 +226,11 @@ class Learner:
             loss, (grads, rule_state, counts) = loss_and_update()
             moved, optimizer_state = descend(grads, state.optimizer_state, params, params)
             rule_state = _for_trained(descend_part, rule_state, state.rule_state)
-            is_random = "key" in inspect.signature(rule.after_update).parameters
-            drawn = {"key": Stream.AFTER_UPDATE.key(state.seed, state.step)} if is_random else {}
-            moved, rule_state = rule.after_update(params, moved, rule_state, **drawn)
+            own_key = Stream.AFTER_UPDATE.key(state.seed, state.step)
+            moved, rule_state = after_update_of(rule, params, moved, rule_state, own_key)
+            if (marks := rule.redrawn(moved, rule_state)) is not None:
+                weights = trainable(moved), trainable(marks)
+                optimizer_state = optimizers.restarted(optimizer, optimizer_state, *weights)
             if objective.mode is not None:
                 measured = objective.forward(params, batch.x)[1]
                 moved = with_statistics(moved, optax.tree.cast_like(measured, params))
@@ -242,13 +245,23 @@ class Learner:
         after, info = self.step(state, batch)
         return optax.tree.where(batch.rows > 0, after, state), info
 
+    def end_task(self, state: State, batch: Batch) -> State:
+        key = Stream.END_OF_TASK.key(state.seed, state.step)
+        with full_precision():
+            ended = as_rule(self.rule).after_task(
+                key, self.objective, state.params, state.rule_state, batch
+            )
+        return replace(state, rule_state=ended)
+
     def readout(self, state: State) -> Readout:
         weights = optimizers.evaluation_point(state.optimizer_state, trainable(state.params))
         params = as_rule(self.rule).readout(
             with_statistics(weights, state.params), state.rule_state
         )
         is_needed = predicts_itself(self.rule)
-        return Readout(params, _for_trained(_read_out, state.rule_state) if is_needed else None)
+        return Readout(
+            params, _for_trained(_read_out, without_memory(state.rule_state)) if is_needed else None
+        )
 
     def scores(self, readout: Readout, x: Array) -> Array:
         rule = Rule() if self.rule is None else as_rule(self.rule)

@@ -18,7 +18,8 @@ from ..errors import InputError
 from ..models import Params
 from ..models.model import trainable
 from ..objective import Objective
-from ..rules.rule import Info, predicts_itself
+from ..rules.rule import Info, notes_tasks, predicts_itself
+from ..rules.wrapper import without_memory
 from ..sparse.dense_code import sparsely
 from .advance import Keep, Kept, advance
 from .batches import Batches, Examples, Segments, Split, order_rows
@@ -44,6 +45,7 @@ Caller = Callable[..., Any]  # It takes a function, a `Given` and arrays.
 _CHUNK_BYTES = 1 << 24  # For a chunk's row numbers and kept states.
 _SEGMENTS_OF_PADDED = 64  # A fixed number, so that a padded program serves any number of epochs.
 _MOST_SEGMENTS = 1024
+_ROWS_OF_A_TASK = 1024  # That a rule is shown at its end.
 
 
 class RunResult(NamedTuple):
@@ -90,6 +92,10 @@ def init_state(learner: Learner, params: Params, examples: Examples, split: Spli
     return state
 
 
+def end_task(learner: Learner, state: State, examples: Examples, split: Split) -> State:
+    return sparsely(learner.end_task, state, split.sample(examples, _ROWS_OF_A_TASK))
+
+
 def _with_type_of(leaf: Any, other: Any) -> Any:
     return jax.lax.convert_element_type(leaf, other.dtype) if jax.typeof(leaf).weak_type else leaf
 
@@ -120,7 +126,11 @@ class Loop:
             counts=not outputs_only, readouts=has_readouts, states=observer is not None
         )
         self.own_rule = learner.rule if predicts_itself(learner.rule) else None
-        objective = Objective(learner.objective.model) if outputs_only else learner.objective
+        objective = (
+            Objective(learner.objective.model, heads=learner.objective.heads)
+            if outputs_only
+            else learner.objective
+        )
         # Each function is given only what it needs, so that other learners can use its program.
         self._given: dict[Given, Any] = {
             "learner": replace(learner, epochs=1),
@@ -168,11 +178,13 @@ class Loop:
     def note_traces(self) -> None:
         self.has_traced |= ignore_side_effects(*self._partitions.values())
 
-    def call_each_once(self, split: Split, start: Any) -> None:
+    def call_each_once(self, split: Split, start: Any, has_tasks: bool = False) -> None:
         """With a `call` that only lowers and returns shapes, this compiles ahead of training."""
         state, one_epoch = self.start(split, start), Segments.up_to(np.ones(1, int), 0, 1, 0)
         (segments,) = one_epoch.in_chunks(self.segments_a_chunk(state, split))
         self.train_chunk(state, self.batches(split, segments, np.int32(1)))
+        if has_tasks:
+            self.end_task(state, split)
 
     def draw(self, seed: Any) -> Params:
         x = self.examples.x
@@ -185,10 +197,16 @@ class Loop:
         params = self.draw(split.seed) if start is None else start
         return self.call(init_state, "learner", params, self.examples, split)
 
+    def end_task(self, state: State, split: Split) -> State:
+        if not notes_tasks(self.learner.rule):
+            return state
+        return self.call(end_task, "learner", state, self.examples, split)
+
     def segments_a_chunk(self, state: State, split: Split) -> int:
         copies = self.keep.readouts + self.keep.states
         size = 4 * split.training.rows.size + copies * size_in_bytes(state)
-        most = int(np.clip(_CHUNK_BYTES // size, 1, 1 if self.patience else _MOST_SEGMENTS))
+        is_one_by_one = self.patience or self.learner._predicts_first
+        most = int(np.clip(_CHUNK_BYTES // size, 1, 1 if is_one_by_one else _MOST_SEGMENTS))
         if split.training.is_padded:
             # A power of two, so that rules with states of about one size share their scoring.
             return min(1 << most.bit_length() - 1, _SEGMENTS_OF_PADDED)
@@ -259,7 +277,7 @@ class Loop:
         self, state: State, split: Split, steps: int, length: int, most_frames: int
     ) -> RunResult:
         """Take the first `steps` of a run, and keep frames of its weights."""
-        readout = state.params, self.own_rule and state.rule_state
+        readout = state.params, self.own_rule and without_memory(state.rule_state)
         numbers = tree_size(readout) // math.prod(self.run_shape)
         shown = frame_steps(steps, numbers, most_frames)
         # To know what one row changed, training stops before its step too.

@@ -146,6 +146,21 @@ def update(
     return optimizer.update(grads, state, weights, **asked)
 
 
+def restarted(
+    optimizer: optax.GradientTransformation, state: Any, weights: Params, marks: Params
+) -> Any:
+    """With what it keeps for each marked weight, such as its moments, as at the start."""
+
+    def is_by_weight(node: Any) -> bool:
+        is_alike = len({jax.tree.structure(tree) for tree in (node, weights)}) == 1
+        return is_alike and jax.tree.map(jnp.shape, node) == jax.tree.map(jnp.shape, weights)
+
+    def renewed(old: Any, new: Any) -> Any:
+        return jax.tree.map(jnp.where, marks, new, old) if is_by_weight(old) else old
+
+    return jax.tree.map(renewed, state, optimizer.init(weights), is_leaf=is_by_weight)
+
+
 def evaluation_point(state: Any, weights: Params) -> Params:
     """The weights to predict with, where an optimizer takes its gradients at others."""
     for sam in parts(state, optax.contrib.SAMState):

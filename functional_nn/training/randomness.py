@@ -19,6 +19,7 @@ class Stream(IntEnum):
     DROPOUT = 4
     AUGMENTATION = 5
     AFTER_UPDATE = 6
+    END_OF_TASK = 7
 
     def key(self, seed: Array, step: Array | int = 0) -> Array:
         """Indexed by the absolute step, so that resuming changes nothing."""

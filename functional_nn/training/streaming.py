@@ -156,7 +156,7 @@ def _layout(batch: Examples) -> list[Any]:
 def _joined(batches: list[Examples], room: int, rows: int) -> tuple[Examples, np.ndarray]:
     """Checked examples with `room` batches of `rows`, and each step's rows among them."""
     parts = (None if p[0] is None else np.concatenate(p) for p in zip(*batches, strict=True))
-    x, y, weight, _ = cast(Iterable[Any], parts)
+    x, y, weight, *_ = cast(Iterable[Any], parts)
     examples = checks.examples_of((x, y), "training")._replace(
         weight=checks.weights_of(weight, len(x))
     )

@@ -17,6 +17,7 @@ from ..comparison.listing import methods_for
 from ..comparison.metrics import ACCURACY
 from ..comparison.options import DECLARED, Options, with_options
 from ..comparison.scores import packed_entries, unpacked_entries
+from ..continual import Tasks
 from ..data import Dataset, ReadOptions, load
 from ..errors import DamagedFile, InputError, unknown
 from ..parallel import devices, processes
@@ -43,7 +44,8 @@ def compare(
     """Rank learning rules on a table. The options and their defaults are the command's.
 
     Args:
-        data: a path, the name of a built-in set, a pandas or polars frame, or `(x, y)`.
+        data: a path, the name of a built-in set, a pandas or polars frame, or `(x, y)`; or tasks
+            from `fnn.continual`, to be learned one after another.
         target: the column to predict, by name or position from 1; by default the last.
         test: a fixed test set, of any kind that `data` may be, in place of cross-validation.
         {options}
@@ -97,12 +99,19 @@ def divided(options: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
     return asked, {name: options[name] for name in reading if name in options}
 
 
-def read_for(asked: Options, data: Any, test: Any, **reading: Any) -> Dataset:
-    """A test part that comes with a file is used, unless a split was asked for."""
+def read_for(asked: Options, data: Any, test: Any, **reading: Any) -> Any:
+    """A `Dataset`, or `Tasks`. A file's own test part is used, unless a split was asked for."""
+    if isinstance(data, Tasks):
+        if given := ["test"] * (test is not None) + list(reading):
+            raise InputError(
+                f"The tasks are read already, so give {given[0]}= where they are made."
+            )
+        return data
     if isinstance(data, Dataset):
         return load(data, test=test, **reading)
     # Beside a test set, a split only holds out rows to choose settings on.
-    reading["split"] = asked.to_json()["split"] if test is None else ""
+    kind = asked.to_json()["split"] if test is None else ""
+    reading["split"] = "forward" if kind == "prequential" else kind
     reading["exact"] = not asked.standardise  # Every number is then read as it is given.
     table = load(data, test=test, **reading)
     # A user's model may take token ids alone, or be built for the table's full width.

@@ -23,6 +23,8 @@ def read_table(data: Any, options: ReadOptions, expected: Expected) -> Table:
 
 
 def _read(data: Any, options: ReadOptions, expected: Expected) -> Table:
+    if isinstance(data, Table):
+        return data
     if isinstance(data, str) and data in builtin.NAMES and not Path(data).is_file():
         return builtin.read_builtin(data)
     if isinstance(data, str | os.PathLike):
