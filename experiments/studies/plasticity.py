@@ -47,25 +47,29 @@ BACKPROP = {
     "tanh, 0.01": Learner(jnp.tanh, published=(0.40, 0.90)),
     "linear, 0.01": Learner(linear, published=(0.88, 0.88)),
 }
+# By their rates, which are not tuned. With one hidden layer, direct feedback is feedback alignment.
 OTHERS = {
-    "continual backprop": rules.ContinualBackprop(),
-    "feedback alignment": rules.FeedbackAlignment(),
-    "continual feedback alignment": rules.ContinualBackprop(rules.FeedbackAlignment()),
-    "sign symmetry": rules.SignSymmetry(),
-    "Kolen-Pollack": rules.KolenPollack(),
-    "predictive coding": rules.PredictiveCoding(),
-    "local loss": rules.LocalLoss(),
-    "frozen": rules.Frozen(),
-}
-# These are noisier or slower, and get the lower rate.
-OTHERS_AT_LOW_RATE = {
-    "node perturbation": rules.NodePerturbation(),
-    "weight perturbation": rules.WeightPerturbation(),
-    "forward gradient": rules.ForwardGradient(),
-    "weight mirror": rules.WeightMirror(probes=4),
-    "target propagation": rules.TargetPropagation(),
-    "PEPITA": rules.PEPITA(),
-    "DRTP": rules.DRTP(),
+    0.01: {
+        "continual backprop": rules.ContinualBackprop(),
+        "sign symmetry": rules.SignSymmetry(),
+        "Kolen-Pollack": rules.KolenPollack(),
+        "predictive coding": rules.PredictiveCoding(),
+        "local loss": rules.LocalLoss(),
+        "frozen": rules.Frozen(),
+    },
+    0.001: {
+        "feedback alignment": rules.FeedbackAlignment(),
+        "continual feedback alignment": rules.ContinualBackprop(rules.FeedbackAlignment()),
+        "weight mirror": rules.WeightMirror(probes=4),
+        "target propagation": rules.TargetPropagation(),
+        "node perturbation": rules.NodePerturbation(),
+        "PEPITA": rules.PEPITA(),
+        "Sanger": rules.Sanger(),
+    },
+    0.0001: {
+        "weight perturbation": rules.WeightPerturbation(),
+        "forward gradient": rules.ForwardGradient(),
+    },
 }
 
 
@@ -112,9 +116,10 @@ def errors(learner: Learner, count: int, seed: int) -> list[float]:
 
 def main() -> None:
     arguments = command_line("plasticity", __doc__, seeds=30, other_seeds=10, examples=1_000_000)
-    learners = BACKPROP | {name: Learner(rule=rule) for name, rule in OTHERS.items()}
-    learners |= {
-        f"{name}, 0.001": Learner(rate=0.001, rule=r) for name, r in OTHERS_AT_LOW_RATE.items()
+    learners = BACKPROP | {
+        f"{name}, {rate}": Learner(rate=rate, rule=rule)
+        for rate, named in OTHERS.items()
+        for name, rule in named.items()
     }
     figure, findings = style.figure(11, 3.6), []
     panels = figure.subplots(1, 3, sharey=True)
@@ -141,14 +146,16 @@ def main() -> None:
                 if is_published
                 else Finding(label, samples.tolist())
             )
-        ax = panels[0 if learner.published else 1 if name in OTHERS else 2]
+        ax = panels[0 if learner.published else 1 if learner.rate == 0.01 else 2]
         look = style.look(len(ax.get_legend_handles_labels()[0]))
         seen = BIN * np.arange(1, sound.shape[1] + 1) / 1e6
         ax.plot(seen, sound.mean(axis=0), color=look.color, linestyle=look.linestyle, label=name)
         if learner.published:
             ax.plot(seen[[0, -1]], learner.published, "o", color=look.color, markerfacecolor="none")
     for ax, title in zip(
-        panels, ["Backprop; rings are published", "ReLU, 0.01", "ReLU, 0.001"], strict=True
+        panels,
+        ["Backprop; rings are published", "Other rules, on ReLU", "The same, at lower rates"],
+        strict=True,
     ):
         ax.set(title=title, xlabel="millions of examples", ylim=(0, 2.6))
         ax.legend(frameon=False, fontsize="x-small", ncols=2, loc="upper left")

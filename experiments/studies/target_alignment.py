@@ -49,7 +49,7 @@ def finding(name: str, depth: int, samples: list[float]) -> Finding:
 
 
 def main() -> None:
-    arguments = command_line("target_alignment", __doc__, seeds=27)
+    arguments = command_line("target_alignment", __doc__, seeds=100)
     (figure, ax), findings = axes("layers", "target alignment"), []
     for number, (name, rule) in enumerate(RULES.items()):
         own = [finding(name, depth, alignments(rule, depth, arguments.seeds)) for depth in DEPTHS]
