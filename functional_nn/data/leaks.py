@@ -45,11 +45,12 @@ def rescales_target(values: np.ndarray, y: np.ndarray) -> bool:
 
 
 def _step(values: np.ndarray) -> float:
-    """The power of ten that these numbers were rounded to; failing one, their sixth digit."""
-    size = float(np.abs(values).max())
-    steps = 10.0 ** (math.floor(math.log10(size)) - np.arange(6))
+    """The power of ten that these numbers were rounded to, or else their range's sixth digit."""
+    size, width = float(np.abs(values).max()), float(np.ptp(values))
+    # Far from zero, all values are near one multiple of a step that is wider than their range.
+    steps = 10.0 ** (math.floor(math.log10(min(size, width))) - np.arange(6))
     fitting = (s for s in steps if np.allclose(values / s, np.round(values / s), 0, 0.01))
-    return float(next(fitting, size * 1e-5))
+    return float(next(fitting, min(size, width) * 1e-5 + size * np.finfo(np.float32).eps))
 
 
 def _shared_variance(first: np.ndarray, second: np.ndarray) -> float:

@@ -175,3 +175,9 @@ def test_new_rows_without_a_header_keep_a_row_of_gaps(write):
     data = load(write("".join(f"{k % 4}.5,{k % 3}.25,{k}.75\n" for k in range(9))))
     rows = load_rows(write("1.5,2,3.5\n,,\n2.5,1,\n"), data.encoding)
     assert_allclose(rows.y, [3.5, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("offset", [0, 1e5, 1e6])
+def test_a_close_predictor_is_no_copy_however_far_the_target_is_from_zero(offset):
+    x, noise = np.random.default_rng(0).normal(size=(2, 400, 2))
+    assert not load((x, 50 * x[:, 0] + noise[:, 0] + offset)).dropped
