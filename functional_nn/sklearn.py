@@ -201,6 +201,8 @@ class _RuleEstimator(BaseEstimator):
             part[np.flatnonzero(weight)] for part in (as_csr(x) if is_sparse(x) else x, y, weight)
         )
         incremental = getattr(self, "_incremental", None) or self._starting(x, y, labels)
+        if self.learning_rate:  # It may have been set anew since the last rows.
+            incremental.learner = replace(incremental.learner, learning_rate=self.learning_rate)
         self.network_, of_targets = incremental.learn(_flat(x), y, weight)
         self._incremental, self.learning_rate_ = incremental, incremental.learner.learning_rate
         return of_targets

@@ -248,8 +248,8 @@ def _learner(method: Method, task: Task, options: Options) -> Learner:
         )
     if as_rule(method.rule).needs_tasks and not task.has_tasks:
         raise InputError(
-            f"{method.name} acts only where one task ends and the next begins. Add --tasks, or in "
-            "Python give compare the tasks of fnn.continual."
+            f"{method.name} acts only where one task ends and the next begins. Only compare has "
+            "tasks: add --tasks, or in Python give it those of fnn.continual."
         )
     model = build(method.model, outputs_for(task.classes), options.hidden, options.activation)
     kind: Any = "classification" if task.classes else "regression"

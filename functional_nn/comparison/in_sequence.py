@@ -11,8 +11,10 @@ import numpy as np
 from .. import diagnostics
 from ..continual import Tasks
 from ..data import Scaling
+from ..data.sampling import sample_rows
 from ..errors import InputError
 from ..parallel.program import RunSpec
+from ..sparse.matrices import is_sparse
 from ..training.batches import Examples, Split, Subset, TaskOfRows
 from ..training.learner import Learner
 from ..training.loop import RunResult
@@ -25,10 +27,11 @@ from .strategies import choose_strategy
 from .task import InputSpec, Task
 
 _REACH = 10  # In deviations of the first task, beyond which a later task's values are clipped.
+_FLAT = 0.01  # In the same deviations.
 _MOST_OUTPUTS = 250_000_000  # That one run keeps of its test rows.
 
 
-def splits_of_tasks(tasks: Tasks, asked: Options) -> Splits:
+def splits_of_tasks(tasks: Tasks, asked: Options, is_tuned: bool) -> Splits:
     """The table's own folds, in which each task has rows on both sides."""
     data, rows = tasks.data, len(tasks.data.y)
     strategy = choose_strategy(data, asked.split or None)
@@ -61,13 +64,37 @@ def splits_of_tasks(tasks: Tasks, asked: Options) -> Splits:
             f"{_MOST_OUTPUTS:,}. Use fewer tasks or test rows."
         )
     words = f"{tasks.words}, one after another. {splits.words}"
-    scope = (
-        "The score is the mean over the tasks, after the last. Settings were chosen by that score "
-        "on validation rows, which a learner in the midst of the tasks could not yet know."
+    scope = "The score is the mean over the tasks, after the last."
+    scope += is_tuned * (
+        " Settings were chosen by that score on validation rows, which a learner in the midst of "
+        "the tasks could not yet know."
     )
+    scope += _about_hidden_features(tasks) if asked.standardise else ""
     parts = None if splits.parts is None else np.tile(splits.parts, copies)
     tested = in_each_copy(splits.tested)
     return splits._replace(folds=folds, tested=tested, parts=parts, words=words, scope=scope)
+
+
+def _about_hidden_features(tasks: Tasks) -> str:
+    """Of those that the first task's scaling clips or flattens in most of a later task's rows."""
+    data, task = tasks.data, tasks.task[: len(tasks.data.y)]
+    if is_sparse(data.x) or len(data.shape) > 1:
+        return ""
+    first = Scaling.fit(data.x, data.encoding.numeric, task == 0, clip=False)
+    for number in np.unique(task)[1:]:
+        rows = np.flatnonzero(task == number)
+        x = data.x[rows[sample_rows(len(rows), data.x.shape[1])]]
+        scaled = first.apply(x)
+        is_clipped = np.mean(np.abs(scaled) > _REACH, axis=0) > 0.5
+        is_flat = (scaled.std(axis=0) < _FLAT) & (np.mean(np.diff(scaled, axis=0) != 0, 0) > 0.5)
+        if len(hidden := np.flatnonzero((is_clipped | is_flat) & data.encoding.numeric)):
+            return (
+                f" In the task {tasks.names[number]!r}, no method can use "
+                f"{data.encoding.features[hidden[0]]!r}{' and others' * (len(hidden) > 1)}: its "
+                "values are too unlike those of the first task, which sets the scaling. Put the "
+                "tasks' columns on one scale."
+            )
+    return ""
 
 
 class TaskSequence(Task):
@@ -134,6 +161,27 @@ class SequenceScorer(Scorer):
     @cached_property
     def _count(self) -> int:
         return len(self._task.tasks)
+
+    @cached_property
+    def _moments(self) -> dict[bool, np.ndarray]:
+        """Each task's mean and deviation of the target, by whether they are for tuning."""
+
+        def of(rows: np.ndarray) -> np.ndarray:
+            own = np.equal.outer(range(self._count), self._task.tasks.task[rows])
+            ys = [self._task.y[rows[is_own]] / self.deviation for is_own in own]
+            return np.array([(y.mean(), y.std() or 1) for y in ys]).T * self.deviation
+
+        return {True: of(self._task.known), False: of(self._tested)}
+
+    def _unit(self, validation: int | None, rows: np.ndarray | None = None) -> Any:
+        """A task's own deviation: the variance between tasks would flatter every model."""
+        deviations = self._moments[validation is not None][1]
+        return deviations if rows is None else deviations[self._task.tasks.task[rows[0]]]
+
+    def _squares(self, rows: np.ndarray) -> np.ndarray:
+        task = self._task.tasks.task[rows]
+        mean, deviation = self._moments[False][:, task]
+        return mean_of_groups(((self._task.y[rows] - mean) / deviation) ** 2, task)
 
     def _within_task(self, answers: np.ndarray, rows: np.ndarray) -> np.ndarray:
         tasks = self._task.tasks

@@ -114,7 +114,7 @@ class Metric:
         return Metric(key, key, words, heading, self.row_values, _of_change, self.is_share, sign)
 
     def shown(self, score: float) -> str:
-        return f"{score:.1%}" if self.is_share else f"{round(score, 3) + 0:.3f}"
+        return f"{round(score, 3) + 0:{'.1%' if self.is_share else '.3f'}}"
 
     def gap(self, difference: float, sign: str = "") -> str:
         """Adding 0 turns -0 into 0."""

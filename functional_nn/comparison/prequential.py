@@ -37,7 +37,7 @@ def options_in_order(asked: Options) -> Options:
     return replace(asked, epochs=1, batch_size=asked.batch_size or 1)
 
 
-def splits_in_order(data: Dataset, is_tuned: bool) -> Splits:
+def splits_in_order(data: Dataset, is_tuned: bool, batch_size: int) -> Splits:
     """Settings are chosen on the first fifth, and only the rows after it are scored."""
     if data.test_rows or len(data.y) < _FEWEST_ROWS:
         raise InputError(
@@ -46,17 +46,29 @@ def splits_in_order(data: Dataset, is_tuned: bool) -> Splits:
         )
     rows = np.arange(len(data.y)) if data.times is None else np.argsort(data.times, kind="stable")
     first = rows[: round(_TUNING_SHARE * len(rows))]
-    test = rows[len(first) * is_tuned :]
+    unscored = len(first) * is_tuned
+    if not data.classes:  # An answer has no units until a batch has shown the target to vary.
+        constant = int(np.argmax(data.y[rows] != data.y[rows[0]]))
+        unscored = max(unscored, (constant // batch_size + 1) * batch_size)
+    if len(test := rows[unscored:]) < _FEWEST_ROWS / 2:
+        raise InputError(
+            f"A prequential run would score only {len(test)} rows, since the earlier ones must "
+            "show how the target varies. Use a smaller batch, or more rows."
+        )
     order = "the file's order" if data.times is None else f"the order of {data.time_column!r}"
     words = f"Each row in {order} is answered, and then learned from."
-    words += f" The first {len(first):,} choose the settings, and are not scored." * is_tuned
+    words += f" The first {len(first):,} choose the settings." * is_tuned
+    words += f" The first {unscored:,} are not scored." * bool(unscored)
     scope = "The score is over the whole stream, with the learning that went on in it."
     if (
         data.classes
         and (same := np.mean(np.diff(data.y[rows])[-len(test) :] == 0))
         > np.bincount(data.y).max() / len(rows) + 0.05
     ):
-        scope += f" Repeating the last row's label would be right {same:.1%} of the time."
+        scope += (
+            f" Repeating the last row's label would be right {same:.1%} of the time, so a method "
+            "below that is of no use."
+        )
     units = max(_PARTS, len(test) / stretch_of(dependence.is_serial(data)))
     parts = np.arange(len(test)) * _PARTS // len(test)
     fold = Fold(rows, test, ((first, first[len(first) // 2 :]),))
@@ -64,9 +76,13 @@ def splits_in_order(data: Dataset, is_tuned: bool) -> Splits:
 
 
 class Stream(Task):
-    """Each row is scaled by the rows up to it, and each target by those before it."""
+    """Each row is scaled by the rows up to it, and each target by the batches before it."""
 
     is_stationary = False
+
+    def __init__(self, *data: Any, batch_size: int, **others: Any) -> None:
+        super().__init__(*data, **others)
+        self._batch_size = batch_size
 
     def suited(self, learner: Learner) -> Learner:
         if learner.epochs > 1 or learner.augment is not None:
@@ -74,9 +90,10 @@ class Stream(Task):
         return replace(learner, shuffle=False, _predicts_first=True)
 
     def require_tunable(self, settings: Iterable[str]) -> None:
-        if refused := sorted({"epochs", "shuffle", "augment"}.intersection(settings)):
+        fixed = {"epochs", "shuffle", "augment", "batch_size"}
+        if refused := sorted(fixed.intersection(settings)):
             raise InputError(
-                f"A prequential run sees each row once, so it cannot tune {refused[0]}."
+                f"A prequential run fixes when each row is seen, so it cannot tune {refused[0]}."
             )
 
     def limited(self, scaling: Scaling) -> Scaling:
@@ -87,10 +104,11 @@ class Stream(Task):
         """The answers come from training."""
 
     def target_units(self) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the deviation of the targets before each row."""
+        """The mean and the deviation of the targets before each row's batch."""
         order, units = self.folds[0].training, np.empty((2, len(self.y)))
         mean, scale = (np.ravel(part) for part in running_scale(self.y[order, None]))
-        units[:, order] = np.append(0, mean[:-1]), np.append(1, scale[:-1])
+        before = np.arange(len(order)) // self._batch_size * self._batch_size
+        units[:, order] = np.append(0, mean)[before], np.append(1, scale)[before]
         return units[0], units[1]
 
     def _stored(self, inputs: InputSpec) -> Examples:
@@ -102,6 +120,7 @@ class Stream(Task):
         if not self.classes:
             mean, scale = self.target_units()
             y = ((self.y - mean) / scale).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)[:, None]
+            y[order[: self._batch_size]] = 0  # These have no units, and so teach nothing.
             y = y.astype(float_type())
         return Examples(SparseRows.of(x) if self.is_sparse else x.astype(inputs.dtype), y)
 

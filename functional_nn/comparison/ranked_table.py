@@ -12,16 +12,14 @@ _EDGE_NOTE = "* The rate is at the edge of its grid, so a wider grid might do be
 
 
 def baseline_scores(basis: Basis) -> dict[str, float]:
-    rmse = (
-        {"rmse": float(basis.rmse(basis.baselines[R2.key]))} if basis.metric.is_regression else {}
-    )
+    rmse = {"rmse": float(basis.rmse(basis.baselines[R2.key]))} if basis.has_rmse else {}
     return basis.baselines | rmse
 
 
 def headings(basis: Basis) -> dict[str, str]:
     """Of the columns of scores, by the metric's key."""
     named = {metric.key: metric.heading for metric in basis.reported}
-    return named | ({"rmse": "RMSE"} if basis.metric.is_regression else {})
+    return named | ({"rmse": "RMSE"} if basis.has_rmse else {})
 
 
 def shown(key: str, score: float, basis: Basis) -> str:

@@ -41,6 +41,11 @@ class Basis:
         changes = self.metric.forgetting, self.metric.forward_transfer
         return self.metric.reported + changes * bool(self.tasks)
 
+    @property
+    def has_rmse(self) -> bool:
+        """The tasks of a sequence each have their own unit of error."""
+        return self.metric.is_regression and not self.tasks
+
     def rmse(self, r2: Any) -> Any:
         return self.deviation * np.sqrt(np.maximum(1 - r2, 0))
 
@@ -214,7 +219,7 @@ def _estimates(entry: MethodRuns, basis: Basis) -> dict[str, Estimate]:
         by_split = SplitScores(_by_split(entry, metric, sampling), largest, variances)
         interval = metric.interval(metric, sampling, by_split)
         found[metric.key] = estimate(samples(entry, metric, sampling), interval)
-    if basis.metric.is_regression:
+    if basis.has_rmse:
         losses = 1 - _by_split(entry, R2, sampling)
         squared = estimate(losses, sampling.loss_interval(losses, largest))
         mean, (low, high), by_fold = (basis.rmse(1 - np.asarray(part)) for part in squared)

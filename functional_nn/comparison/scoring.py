@@ -93,13 +93,17 @@ class Scorer:
         scale = self._task.targets.whole.scale[0]  # No square overflows in this unit.
         return float((np.sqrt(np.mean((centred / scale) ** 2)) or 1) * scale)
 
+    def _squares(self, rows: np.ndarray) -> np.ndarray:
+        """Each row's part in the variance that R² divides by."""
+        return (self._centred(rows, self._tested) / self.deviation) ** 2
+
     def _constant(self, training: np.ndarray, rows: int) -> np.ndarray:
         """The best answer that ignores the features."""
         task = self._task
         return np.tile(task.metric.baseline_outputs(task.y[training], task.classes), (rows, 1))
 
-    def _unit(self, validation: int | None) -> float:
-        """What a regression's errors are divided by. In tuning, test rows have no say in it."""
+    def _unit(self, validation: int | None, rows: np.ndarray | None = None) -> Any:
+        """What divides the errors of these rows, or of a curve. In tuning, no test row counts."""
         return self.deviation if validation is None else float(self._task.targets.whole.scale[0])
 
     def _row_values(
@@ -112,7 +116,8 @@ class Scorer:
     ) -> np.ndarray:
         y = self._task.y[rows]
         if metric is R2:
-            return metric.row_values(answers / self._unit(validation), y / self._unit(validation))
+            unit = self._unit(validation, rows)
+            return metric.row_values(answers / unit, y / unit)
         return metric.values(answers, y, parts)
 
     def baselines(self) -> dict[str, float]:
@@ -209,7 +214,7 @@ class Scorer:
     def _of_amounts(self, answers: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
         y, shown = self._task.y, slice(None, None, math.ceil(len(self._tested) / _MOST_PREDICTIONS))
         arrays = {
-            "variance": self._by_part((self._centred(rows, self._tested) / self.deviation) ** 2),
+            "variance": self._by_part(self._squares(rows)),
             "predictions": np.column_stack([y[rows], answers])[shown],
         }
         if len(self.wild) and (tame := ~np.isin(rows, self.wild)).any():

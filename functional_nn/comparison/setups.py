@@ -1,6 +1,7 @@
 """The folds, the task and the scorer: for a table, a sequence of tasks, or a stream."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -24,20 +25,20 @@ def setup_for(
     data: Dataset | Tasks, metric: Metric, asked: Options, methods: Sequence[Method]
 ) -> tuple[Splits, Task, Scorer]:
     is_stream = asked.split == prequential.KIND
+    rates = asked.learning_rates or ()
+    is_tuned = len(rates) != 1 or bool(asked.tune) or any(method.tune for method in methods)
     if isinstance(data, Tasks):
         if is_stream:
             raise InputError("Tasks are tested on held-out rows, so choose another split.")
-        splits = splits_of_tasks(data, asked)
+        splits = splits_of_tasks(data, asked, is_tuned)
         sequence = TaskSequence(data, metric, splits, asked)
         return splits, sequence, SequenceScorer(sequence, splits.tested, splits.parts)
     if is_stream:
-        is_tuned = (
-            len(asked.learning_rates or ()) != 1 or asked.tune or any(m.tune for m in methods)
-        )
-        splits = prequential.splits_in_order(data, bool(is_tuned))
+        splits = prequential.splits_in_order(data, is_tuned, asked.batch_size)
     else:
         splits = splits_for(data, choose_strategy(data, asked.split or None), asked)
-    task = (Stream if is_stream else Task)(
+    kind = partial(Stream, batch_size=asked.batch_size) if is_stream else Task
+    task = kind(
         *(data.x, data.y, len(data.classes), metric, splits.folds),
         known=np.arange(len(data.y) - data.test_rows),
         # A sparse stream's columns are only scaled down.

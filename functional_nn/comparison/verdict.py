@@ -61,7 +61,9 @@ def about_best(
             f"That is not clearly {side} the {baseline[0]} of {metric.shown(baseline[1])}."
         )
     elif metric is R2 and (best.score or 0) < 0:
-        sentences.append("Below 0, it misses by more than the target varies within a stretch.")
+        sentences.append(
+            "Below 0, it misses by more than the target varies within a stretch or task."
+        )
     if better:
         sentences.append(
             f"A solved plane does better: {_scored(better[0], metric)}. To keep it, pass "
@@ -95,9 +97,8 @@ def about_tasks(
         return []
     least = min((r for r in results if r.score is not None), key=lambda result: result.forgetting)
     against = [pair for pair in forgetting if pair.a == least.name]
-    sentences = [
-        f"{least.name} forgets{' least' * bool(against)}: {_scored(least, metric.forgetting)}."
-    ]
+    subject = f"{least.name} forgets least:" if against else f"For {least.name},"
+    sentences = [f"{subject} {_scored(least, metric.forgetting)}."]
     for is_clear, words in ((True, "Clearly more"), (False, "Not clearly more")):
         if names := [pair.b for pair in against if pair.distinct == is_clear]:
             sentences.append(f"{words} is forgotten by {in_words(names)}.")

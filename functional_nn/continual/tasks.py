@@ -108,7 +108,7 @@ def split(
         )
         raise InputError(
             f"{table.source} has {count} classes, and in the {scenario} scenario each of {tasks} "
-            f"tasks needs {needs}. Choose another number of tasks."
+            f"tasks needs {needs}. Choose another scenario or number of tasks."
         )
     parts = np.array_split(np.arange(count), tasks)
     heads = np.repeat(np.arange(tasks), list(map(len, parts)))

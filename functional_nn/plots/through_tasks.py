@@ -41,7 +41,7 @@ def _in_tasks(epochs: int, count: int) -> np.ndarray:
 def task_curves(comparison: Comparison, *, figure: Figure | None = None) -> Figure:
     """Draw a panel for each method, with each task's score on test rows after every epoch.
 
-    A task's line starts with its own training.
+    A task's line starts with its own training. An R² below -1 is drawn at -1.
 
     Args:
         comparison: from `compare` on a sequence of tasks.
@@ -61,7 +61,7 @@ def task_curves(comparison: Comparison, *, figure: Figure | None = None) -> Figu
     figure, panels = canvas.panels(figure, max(1, len(results)), height=2.3)
     entries: list[Artist] = []
     for ax, result in zip(panels, results, strict=False):
-        scores = np.asarray(result.score_by_task)
+        scores = np.maximum(np.asarray(result.score_by_task), -1)
         time = _in_tasks(len(scores), len(names))
         curves = {
             f"{k + 1}: {name}": (time[time > k + 1e-9], scores[time > k + 1e-9, k])
@@ -70,7 +70,8 @@ def task_curves(comparison: Comparison, *, figure: Figure | None = None) -> Figu
         entries = series.draw(ax, curves)
         _task_axis(ax, len(names))
         canvas.wrapped_title(ax, canvas.name(result.name))
-        ax.set(ylabel=metric.words, ylim=(-0.03 if metric.is_share else -1.05, 1.03))
+        ax.set(ylabel=metric.words + ", or -1 if lower" * (not metric.is_share))
+        ax.set_ylim(-0.03 if metric.is_share else -1.05, 1.03)
         if metric.is_share:
             series.in_percent(ax.yaxis)
     series.legend(panels[0], entries, owns_figure=True)
@@ -106,5 +107,7 @@ def plasticity(comparison: Comparison, *, figure: Figure | None = None) -> Figur
         entries = series.draw(ax, curves)
         _task_axis(ax, count)
         ax.set_ylabel(label)
+        if key == "dead_units":
+            ax.set_ylim(-0.002, max(0.05, ax.get_ylim()[1]))
     series.legend(panels[0], entries, owns_figure=True)
     return figure

@@ -1,1 +1,1 @@
-"""What a model's trace says of its structure. No other code reads jaxprs."""
+"""What a model's trace says of its structure."""

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from jax.flatten_util import ravel_pytree
 from scipy import sparse
 from sklearn.linear_model import SGDClassifier
 from sklearn.preprocessing import StandardScaler
@@ -112,3 +113,30 @@ def test_a_regressor_learns_from_parts_of_any_size_and_a_solved_plane_cannot():
         estimator.partial_fit(X[rows], y[rows])
     assert estimator.score(X, y) > 0.97
     assert not hasattr(RuleRegressor("exact"), "partial_fit")
+
+
+@pytest.mark.parametrize("batch_size", [1, 16])
+def test_a_targets_offset_and_unit_change_no_score(batch_size):
+    how = {"rules": "delta", "learning_rates": 0.05, "seeds": 1, "batch_size": batch_size}
+    scores = [
+        fnn.compare((X, y), split="prequential", **how).results[0].r2
+        for y in (50 * SIGNAL, 50 * SIGNAL + 1000, SIGNAL / 1e4)
+    ]
+    assert scores[0] > 0.5
+    assert scores[1:] == pytest.approx([scores[0]] * 2, abs=0.02)
+
+
+def test_a_target_changes_no_answer_in_its_own_batch():
+    how = {"rules": "delta", "learning_rates": 0.05, "seeds": 1, "batch_size": 200}
+    answers = [
+        fnn.compare((X, y), split="prequential", **how).results[0].predictions[:, 1]
+        for y in (SIGNAL, SIGNAL + 3 * (np.arange(400) == 250))
+    ]
+    np.testing.assert_array_equal(*answers)
+
+
+def test_partial_fit_follows_a_new_learning_rate():
+    estimator = RuleClassifier("logistic", learning_rate=0.1).partial_fit(X, Y, classes=[0, 1])
+    before = ravel_pytree(estimator.network_.params)[0]
+    estimator.set_params(learning_rate=1e-9).partial_fit(X, Y)
+    np.testing.assert_allclose(ravel_pytree(estimator.network_.params)[0], before, rtol=1e-4)

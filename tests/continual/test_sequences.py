@@ -112,7 +112,7 @@ def test_a_later_task_has_no_say_in_what_is_learned_of_the_first():
 def test_a_regression_that_drifts_is_forgotten_unless_it_is_replayed():
     random = np.random.default_rng(0)
     x = random.normal(size=(2, 150, 2)) * np.array([[[1, 0.1]], [[0.1, 1]]])
-    tables = [(x[0], 3 * x[0, :, 0] + 1), (x[1], x[1, :, 1] / 4 - 1)]
+    tables = [(x[0], 3 * x[0, :, 0] + 1), (x[1], 3 * x[1, :, 1] - 1)]
     how = {"learning_rates": [0.003, 0.01], "epochs": 60, "repeats": 1, "seeds": 1}
     found = fnn.compare(fnn.continual.sequence(tables), rules="delta,delta+replay", **how)
     assert found.results[0].name == found.forgetting_pairs[0].a == "delta+replay"
@@ -175,3 +175,30 @@ def test_the_command_ranks_remedies_and_its_folder_grows_and_opens(tmp_path):
 def test_what_cannot_be_a_sequence_is_refused_with_its_cause(call, words):
     with pytest.raises(fnn.InputError, match=words):
         call()
+
+
+def test_a_tasks_r2_is_against_its_own_variance(tmp_path):
+    random = np.random.default_rng(0)
+    x, noise = random.normal(size=(2, 200, 2)), random.normal(size=(2, 200))
+    tables = [(x[0], noise[0]), (x[1], 8 + 3 * noise[1])]
+    how = {"rules": "delta", "learning_rates": 0.03, "epochs": 60, "repeats": 1, "seeds": 1}
+    found = fnn.compare(fnn.continual.sequence(tables), out=tmp_path, **how)
+    matrix = found.results[0].accuracy_matrix
+    # A constant misses the other task by the gap between their means, in that task's deviations.
+    gap = tables[1][1].mean() - noise[0].mean()
+    np.testing.assert_allclose(matrix.diagonal(), 0, atol=0.1)
+    np.testing.assert_allclose(matrix[0, 1], -(gap**2) / tables[1][1].var(), rtol=0.1)
+    assert found.results[0].r2 == pytest.approx(matrix[-1].mean(), rel=0.02)
+    assert "validation" not in found.verdict
+
+
+@pytest.mark.parametrize(("mean", "deviation"), [(100, 10), (0, 1e-3), (0, 1)])
+def test_the_verdict_names_a_column_that_the_first_tasks_scaling_hides(mean, deviation):
+    a, b = np.random.default_rng(0).normal(size=(2, 100))
+    tables = [
+        pd.DataFrame({"a": a, "b": later, "y": (a + b > 0).astype(int)})
+        for later in (0.0, mean + deviation * b)
+    ]
+    how = {"rules": "logistic", "learning_rates": 0.1, "epochs": 2, "repeats": 1, "seeds": 1}
+    verdict = fnn.compare(fnn.continual.sequence(tables), **how).verdict
+    assert ("no method can use 'b'" in verdict) == (deviation != 1)
