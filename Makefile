@@ -3,7 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 LESSONS := tensors one_hot sentiment loan dichotomizer
-STUDIES := cover novikoff teacher_student werfel soudry digits hebbian recurrent learned_oja yin_yang
+STUDIES := cover novikoff teacher_student werfel soudry digits hebbian recurrent learned_oja yin_yang \
+	plasticity target_alignment
 
 # Without bytecode, every process would parse JAX and matplotlib again.
 unexport PYTHONDONTWRITEBYTECODE
