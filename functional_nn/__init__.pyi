@@ -22,6 +22,7 @@ from .rule_contract import check_rule as check_rule
 from .trained.opening import load as load
 from .training.fitting import fit as fit
 from .training.schedules import cosine as cosine
+from .training.soap import soap as soap
 from .training.step import predict as predict
 from .training.step import start as start
 from .training.step import step as step

@@ -125,6 +125,8 @@ class _Trial:
         objective = in_training(self.learner.objective, self.batch)
         if graph_of(objective, self.start.params, self.batch.x).mixes_rows:
             return True  # Under batch statistics no row has an update of its own.
+        if as_rule(self.learner.rule).is_preconditioned:
+            return True  # Nor has it one under the curvature of all rows.
         first = (np.arange(_ROWS) < _ROWS // 2).astype(float)
         both, *halves = (
             self.step(self.start, self.batch._replace(weight=weight))[0].params

@@ -7,6 +7,7 @@ import optax
 from .. import losses, rules
 from ..errors import InputError
 from ..losses import Loss
+from ..training.soap import soap
 from .architectures import Kind
 from .method import Method, NamedOptimizer
 
@@ -56,6 +57,10 @@ FOR_EITHER = (
             "W -= rate * v * (L(W + c v) - L(W - c v)) / 2c"),
     _method("forward-gradient", rules.ForwardGradient(),
             "W -= rate * (grad L . v) * v"),
+    _method("kfac", rules.KFAC(),
+            "W -= rate * mean(d d^T)^-1 (grad L) mean(h h^T)^-1, damped"),
+    _method("gauss-newton", rules.GaussNewton(),
+            "W -= rate * (J^T H J + c)^-1 grad L, with J = ds/dW and H = d2L/ds2"),
 )
 FOR_NETWORKS = (
     _method("frozen", rules.Frozen(),
@@ -196,6 +201,10 @@ OPTIMIZERS = {
         # optax's lion decays weights by default, which would be a second difference from the rest.
         NamedOptimizer("lion", functools.partial(optax.lion, weight_decay=0),
                        (3e-5, *SMALL_RATES[:-1]), _FIRST_MOMENT),
+        NamedOptimizer("muon", optax.contrib.muon, SMALL_RATES, {"beta": (0.5, 0.8, 0.95)}),
+        NamedOptimizer("soap", soap, SMALL_RATES, {"b2": (0.9, 0.95, 0.99)}),
+        NamedOptimizer("schedule-free", optax.contrib.schedule_free_adamw, SMALL_RATES,
+                       {"b1": (0.8, 0.9, 0.97)}),
         NamedOptimizer("lbfgs", optax.lbfgs, (1.0,), full_batch=True),  # It searches a line.
     )
 }

@@ -107,7 +107,7 @@ def _optimizer(item: str | Optimizer | NamedOptimizer) -> NamedOptimizer:
 def methods_of(rules: Any, optimizers: Any, model: Any, hidden: Sequence[int]) -> list[Method]:
     """Every rule with every optimizer, and each with its model. A dict gives names.
 
-    Without `optimizers`, a network gets Adam and one layer SGD.
+    Without `optimizers`, a network gets Adam. One layer gets SGD, as does a second-order rule.
     """
     kind = kind_of(model, hidden)
     if isinstance(rules, Mapping):
@@ -126,7 +126,8 @@ def methods_of(rules: Any, optimizers: Any, model: Any, hidden: Sequence[int]) -
         if method.optimizer is not None:
             choices = [_optimizer(method.optimizer)]
         elif optimizers is None:
-            choices = [OPTIMIZERS["adam" if is_network(its_model, hidden) else "sgd"]]
+            adapts = is_network(its_model, hidden) and not as_rule(method.rule).is_preconditioned
+            choices = [OPTIMIZERS["adam" if adapts else "sgd"]]
         for optimizer in choices:
             if optimizer.full_batch and not isinstance(method.rule, Backprop):
                 raise InputError(

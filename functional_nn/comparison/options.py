@@ -49,8 +49,8 @@ class Options:
         "Also rules, functions `(key, objective, params, batch) -> grads` and `Method` objects, in "
         "a list, or in a dict under names of your choice.", role="lists methods")
     optimizers: Any = _option(
-        None, "Of sgd, momentum, adam, adamw, rmsprop, adagrad, lion and lbfgs. [default: sgd; "
-        "adam for networks]", "A,B", str,
+        None, "Of sgd, momentum, adam, adamw, rmsprop, adagrad, lion, muon, soap, schedule-free "
+        "and lbfgs. [default: sgd; adam for networks under a first-order rule]", "A,B", str,
         "Also functions of the rate such as `optax.nadam`, in a list or a dict.",
         role="lists methods")
     model: Any = _option(

@@ -23,6 +23,7 @@ from .perturbation import ForwardGradient, NodePerturbation, WeightPerturbation
 from .predictive_coding import PredictiveCoding
 from .replay import Replay
 from .rule import Rule, Trained
+from .second_order import KFAC, GaussNewton
 from .structure import blocks, feedback_gradient, products
 from .target_propagation import SimplifiedTargetPropagation, TargetPropagation
 from .through_time import RFLO, RTRL, UORO, EProp, TruncatedBPTT
@@ -30,6 +31,7 @@ from .through_time import RFLO, RTRL, UORO, EProp, TruncatedBPTT
 __all__ = [
     "DRTP",
     "EWC",
+    "KFAC",
     "PEPITA",
     "RFLO",
     "RTRL",
@@ -46,6 +48,7 @@ __all__ = [
     "ForwardForward",
     "ForwardGradient",
     "Frozen",
+    "GaussNewton",
     "Hebb",
     "KolenPollack",
     "KrotovHopfield",

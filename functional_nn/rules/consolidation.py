@@ -12,6 +12,7 @@ from ..errors import require_positive
 from ..models import Params
 from ..objective import Batch, Objective
 from ..precision import widened
+from .curvature import curvature_noise
 from .gradient import Backprop
 from .rule import RuleLike, RuleState, Step, rule_class
 from .wrapper import Wrapped, Wrapper
@@ -42,11 +43,7 @@ def fisher_diagonal(key: Array, objective: Objective, params: Params, batch: Bat
         (key, one, share) = row
         x, y, _ = jax.tree.map(lambda part: part[None], one)
         scores, pull_back = jax.vjp(lambda weights: objective.scores(weights, x), params)
-        curvature = jax.hessian(lambda flat: objective.losses(flat.reshape(scores.shape), y)[0])
-        sizes, directions = jnp.linalg.eigh(curvature(widened(scores).ravel()))
-        signs = jax.random.rademacher(key, sizes.shape, sizes.dtype)
-        noise = directions @ (jnp.sqrt(jnp.maximum(sizes, 0)) * signs)
-        (slope,) = widened(pull_back(noise.reshape(scores.shape).astype(scores.dtype)))
+        (slope,) = widened(pull_back(curvature_noise(key, objective, scores, y)))
         return jax.tree.map(lambda old, g: old + share * g**2, total, slope), None
 
     rows = jax.random.split(key, len(batch.weight)), batch, batch.share

@@ -71,6 +71,8 @@ class Rule:
     needs_tasks: ClassVar[bool] = False
     # Whether settings that lag early also end behind, so that a comparison may race them.
     ranks_early: ClassVar[bool] = False
+    # Whether it divides by the curvature itself, so that a comparison gives it SGD and not Adam.
+    is_preconditioned: ClassVar[bool] = False
     # The settings worth tuning, each with values that span its useful range, the default included.
     tunable: ClassVar[Mapping[str, tuple[float, ...]]] = {}
 

@@ -35,6 +35,7 @@ class Wrapper(Rule):
         return as_rule(self.rule)
 
     descends_loss = _of_inner("descends_loss")
+    is_preconditioned = _of_inner("is_preconditioned")
     needs_classes = _of_inner("needs_classes")
     needs_tasks = _of_inner("needs_tasks")
     _own_settings: ClassVar[Mapping[str, tuple[float, ...]]] = {}

@@ -1,9 +1,15 @@
 """Counting the arithmetic of a trace. XLA's own count takes a loop's body only once."""
 
 import math
-from typing import Any
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
+import jax
+from jax import Array
 from jax.extend.core import JaxprEqn, jaxprs_in_params
+
+T = TypeVar("T")
 
 # These copy or label numbers, and compute none.
 MOVING = frozenset(
@@ -11,18 +17,45 @@ MOVING = frozenset(
     | {"dynamic_update_slice", "gather", "iota", "name", "pad", "reshape", "rev", "slice", "split"}
     | {"squeeze", "stack", "stop_gradient", "tile", "transpose", "unstack"}
 )
+# For each number of the matrix and each of its rows, after Golub and Van Loan.
+_DECOMPOSING = {"cholesky": 1 / 3, "lu": 2 / 3, "qr": 4 / 3, "geqrf": 4 / 3, "eigh": 9, "svd": 21}
+_PERIODIC = re.compile(r"every_(\d+)_steps")
 
 
-def count_flops(jaxpr: Any) -> int:
+def periodically(period: int, step: Array, compute: Callable[[], T], otherwise: T) -> T:
+    """`compute()` at every so many steps, from the first. Each step counts its share of it."""
+
+    def choose(step: Array, otherwise: T) -> T:
+        return jax.lax.cond(step % period == 0, compute, lambda: otherwise)
+
+    choose.__name__ = f"every_{period}_steps"
+    return jax.jit(choose)(step, otherwise)
+
+
+def _needed(jaxpr: Any, used: Sequence[bool] | None) -> list[tuple[JaxprEqn, list[bool]]]:
+    """The equations that its `used` results need, each with which of its own are used."""
+    results = getattr(jaxpr, "jaxpr", jaxpr).outvars
+    live = {
+        id(v) for v, is_used in zip(results, used or [True] * len(results), strict=True) if is_used
+    }
+    found = []
+    for equation in reversed(jaxpr.eqns):
+        if any(own := [id(variable) in live for variable in equation.outvars]):
+            found.append((equation, own))
+            live.update(map(id, equation.invars))
+    return found[::-1]
+
+
+def count_flops(jaxpr: Any, used: Sequence[bool] | None = None) -> int:
     """A product counts two for each term, and any other operation one for each number.
 
-    A scan counts at every step, and a branch as its dearest. A `while_loop` counts once, since its
-    length is not in the trace.
+    What no result needs counts nothing. A scan counts at every step, and a branch as its dearest.
+    A `while_loop` counts once, since its length is not in the trace.
     """
-    return sum(map(_of_equation, jaxpr.eqns))
+    return sum(_of_equation(*pair) for pair in _needed(jaxpr, used))
 
 
-def _of_equation(equation: JaxprEqn) -> int:
+def _of_equation(equation: JaxprEqn, used: list[bool]) -> int:
     name, settings = equation.primitive.name, equation.params
     inputs: list[Any] = [variable.aval for variable in equation.invars]
     outputs: list[Any] = [variable.aval for variable in equation.outvars]
@@ -37,6 +70,15 @@ def _of_equation(equation: JaxprEqn) -> int:
         return (
             2 * outputs[0].size * inputs[1].size // filters // math.prod(settings["lhs_dilation"])
         )
+    if name in _DECOMPOSING:
+        return round(_DECOMPOSING[name] * inputs[0].size * min(inputs[0].shape[-2:]))
+    if name == "triangular_solve":
+        return inputs[0].shape[-1] * outputs[0].size
+    if name == "custom_linear_solve":
+        return count_flops(settings["jaxprs"].solve)
+    if name == "jit":
+        period = _PERIODIC.fullmatch(settings["name"])
+        return count_flops(settings["jaxpr"], used) // (int(period[1]) if period else 1)
     if inner := list(map(count_flops, jaxprs_in_params(settings))):
         return max(inner) if name == "cond" else sum(inner) * settings.get("length", 1)
     return (

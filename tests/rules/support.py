@@ -60,7 +60,8 @@ THROUGH_TIME = {
     "rflo-symmetric": rules.RFLO(symmetric=True),
     "e-prop": rules.EProp(),
 }
-RULES = ONE_LAYER | ANY_MODEL | LAYERWISE | LOCAL_LOSSES | DENSE_ONLY | THROUGH_TIME
+SECOND_ORDER = {"kfac": rules.KFAC(), "gauss-newton": rules.GaussNewton()}
+RULES = SECOND_ORDER | ONE_LAYER | ANY_MODEL | LAYERWISE | LOCAL_LOSSES | DENSE_ONLY | THROUGH_TIME
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -13,6 +13,7 @@ import pytest
 
 import functional_nn as fnn
 from functional_nn.models import Dense, LastStep, Recurrent
+from functional_nn.rules.wrapper import Wrapper
 from tests.rules.support import (
     ONE_LAYER,
     RULES,
@@ -90,6 +91,8 @@ def subject(request):
 
 
 CLASSES = [n for n in fnn.rules.__all__ if n != "Rule" and hasattr(getattr(fnn.rules, n), "grad")]
+# Those that wrap a rule meet the contract in tests/continual.
+CLASSES = [name for name in CLASSES if not issubclass(getattr(fnn.rules, name), Wrapper)]
 
 
 def test_the_table_covers_every_exported_rule():
