@@ -14,6 +14,7 @@ def rules() -> None:
         ("For one layer, or with --hidden", catalogue.FOR_EITHER),
         ("With --hidden or --model", catalogue.FOR_NETWORKS),
         ("With --model rnn or snn", catalogue.FOR_SEQUENCES),
+        ("Outside references, with their default settings", catalogue.REFERENCES.values()),
     ):
         terminal.show(heading)
         for method in methods:

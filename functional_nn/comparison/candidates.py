@@ -32,7 +32,7 @@ from ..training.schedules import as_schedule
 from ..training.state import State
 from .architectures import UNSUITED, architecture, build, is_network
 from .catalogue import RULES
-from .listing import has_probabilities, loss_of
+from .listing import has_probabilities, is_outside, loss_of
 from .method import Method
 from .options import Options
 from .scores import Stage
@@ -241,6 +241,8 @@ def _candidate(method: Method, task: Task, options: Options, learner: Learner) -
 
 
 def _learner(method: Method, task: Task, options: Options) -> Learner:
+    if is_outside(method):
+        raise InputError(f"{method.name} is no learning rule. Only compare and benchmark take it.")
     if task.metric.needs_probabilities and not has_probabilities(method):
         raise InputError(
             f"{method.name} gives no probabilities, so it has no {task.metric.words}. Use logistic "

@@ -167,6 +167,16 @@ EXACT = Method(
     "exact", optimizer=NEWTON, update="solve logistic regression or ridge, with a tuned penalty"
 )
 
+# An estimator from scikit-learn fits itself. A name stands for its classifier and its regressor.
+OUTSIDE = NamedOptimizer("scikit-learn", optax.identity, ())
+REFERENCES = {
+    name: Method(name, optimizer=OUTSIDE, estimator=kind, update=f"scikit-learn's {kind}")
+    for name, kind in (
+        ("gradient-boosting", "HistGradientBoosting"),
+        ("random-forest", "RandomForest"),
+    )
+}
+
 # Of methods that tie, the first is kept.
 ONE_LAYER_DEFAULTS = (
     "exact",

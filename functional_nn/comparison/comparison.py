@@ -17,7 +17,7 @@ from ..trained import opening
 from ..trained.classifier import Classifier
 from ..trained.regressor import Regressor
 from . import ranked_table, verdict
-from .catalogue import NEWTON
+from .catalogue import NEWTON, OUTSIDE
 from .finals import Replay
 from .metrics import Metric
 from .options import Options
@@ -51,7 +51,8 @@ class Comparison:
         exact_entry: the runs of the solved plane, where it is a baseline and is not ranked.
         joint_entry: in a sequence of tasks, the runs of backprop on all of them at once.
         data: the rows. A loaded comparison has none.
-        model: the best method, trained again on all training rows; None if that run diverged.
+        model: the best method but for outside estimators, trained again on all training rows; None
+            if that run diverged.
         replays: each method's such model, with its weights as it learned; best first.
 
     Example:
@@ -89,6 +90,11 @@ class Comparison:
         return tuple(
             sorted(found, key=lambda r: (r.score is None, -sign * round(r.score or 0, 12)))
         )
+
+    @property
+    def best_of_ours(self) -> Result | None:
+        """The one whose model is kept. An outside estimator could be stored only as a pickle."""
+        return next((r for r in self.results if r.optimizer != OUTSIDE.name), None)
 
     @cached_property
     def _solved(self) -> MethodRuns | None:

@@ -15,7 +15,7 @@ def protocol_in_words(
     splits: Splits, metric: Metric, candidates: Sequence[Candidate], entries: Sequence[MethodRuns]
 ) -> str:
     if not candidates:
-        return f"{splits.words} A solved plane, ranked by {metric.words}."
+        return f"{splits.words} Ranked by {metric.words}."
 
     def values_of(name: str) -> str:
         """Over all methods and their grids. A batch of None is all the rows."""

@@ -18,7 +18,7 @@ from ..parallel.threads import pool
 from ..storage import provenance
 from ..trained.network import outputs_for
 from ..training.augmentation import as_augmentation
-from . import exact, finals, prequential, protocol, remarks
+from . import exact, finals, outside, prequential, protocol, remarks
 from .architectures import is_network
 from .candidates import MOST_WEIGHTS, Candidate, candidates_for, joint_baseline
 from .catalogue import EXACT
@@ -26,7 +26,7 @@ from .checkpoints import Checkpoints
 from .comparison import Comparison
 from .description import notices_about, protocol_in_words
 from .digests import digest_of_augmentation, digests_of_candidate
-from .listing import is_exact, methods_for
+from .listing import is_exact, is_outside, methods_for, takes_steps
 from .method import Method
 from .metrics import BALANCED, UsersMetric, metric_for
 from .options import Options
@@ -34,7 +34,7 @@ from .result import Basis
 from .scores import MethodRuns, ScoredRun
 from .setups import setup_for
 from .statistics import Sampling
-from .tuning import is_for_exact, penalties_of
+from .tuning import Axis, is_for_exact, penalties_of
 
 Progress = Callable[[str, float], None]  # Is told what is under way, and each share that is done.
 
@@ -63,12 +63,15 @@ class Experiment:
         self._methods = {m.name: m for m in methods if self._is_possible(m, asked)}
         self._require_two_classes()
         self._extends_epochs = not asked.epochs and self._task.is_stationary
-        planes, rules = self._planes(), [m for m in self._methods.values() if not is_exact(m)]
+        planes, rules = self._planes(), [m for m in self._methods.values() if takes_steps(m)]
+        self._references = {
+            m.name: outside.Reference(m, self._task, asked.tune) for m in methods if is_outside(m)
+        }
         self._penalties = {plane.name: penalties_of(plane, asked.tune) for plane in planes}
         trained_on = max(len(fold.training) for fold in splits.folds)
         options = replace(
             asked.for_table(len(known), trained_on, is_network(asked.model, asked.hidden)),
-            tune=[axis for axis in asked.tune if not any(is_for_exact(axis, p) for p in planes)],
+            tune=[axis for axis in asked.tune if self._is_for_rules(axis, planes)],
             metric=metric.name,
             split=splits.kind,
             folds=splits.folds_a_repeat,
@@ -83,11 +86,16 @@ class Experiment:
 
     def _is_possible(self, method: Method, asked: Options) -> bool:
         """Where rows come in an order, exact is left out of the default methods."""
-        if is_exact(method) and not self._task.is_stationary and asked.rules is not None:
+        is_possible = self._task.is_stationary or takes_steps(method)
+        if not is_possible and asked.rules is not None:
             raise InputError(
-                "exact is solved on all rows at once, so it cannot learn them in order."
+                f"{method.name} is solved on all rows at once, so it cannot learn them in order."
             )
-        return self._task.is_stationary or not is_exact(method)
+        return is_possible
+
+    def _is_for_rules(self, axis: Axis, planes: Sequence[Method]) -> bool:
+        is_for_reference = any(each.takes(axis) for each in self._references.values())
+        return not (is_for_reference or any(is_for_exact(axis, plane) for plane in planes))
 
     def _planes(self) -> list[Method]:
         """Those that are listed, or else the baseline, if a plane can be fitted to these rows."""
@@ -131,13 +139,20 @@ class Experiment:
     def digests(self) -> dict[str, Digests]:
         """Of each method. A user's own is known by what it computes, and not by its name."""
         found = {name: Digests(provenance.digest(EXACT.name)) for name in self._penalties}
+        found |= {name: reference.digests for name, reference in self._references.items()}
         return found | {c.method.name: digests_of_candidate(c) for c in self.candidates}
+
+    @property
+    def _grids(self) -> dict[str, Any]:
+        """Of the methods that take no steps."""
+        seeds = self.options.seeds
+        return self._penalties | {n: (r.described, seeds) for n, r in self._references.items()}
 
     @cached_property
     def identity(self) -> str:
         """Equal for the same run."""
         tuned = [candidate.configs for candidate in self.candidates]
-        methods = self.digests, tuned, self._penalties
+        methods = self.digests, tuned, self._grids
         return provenance.digest(self.shared_terms, self.options.to_json(), *methods)
 
     def earlier_entries(self, earlier: Comparison | None) -> list[MethodRuns]:
@@ -169,7 +184,7 @@ class Experiment:
         """Go on from the checkpoints whose paths start with `stem`. Other processes have none."""
         shared = self.shared_terms, provenance.versions(), provenance.source_digest()
         for name, digests in self.digests.items():
-            own = digests, devices.described()["kind"], self._penalties.get(name)
+            own = digests, devices.described()["kind"], self._grids.get(name)
             path = stem and stem.with_name(f"{stem.name}-{provenance.digest(*shared, *own)[:24]}")
             # What a callback answers is in no digest, so its runs are never used again.
             self._checkpoints.open(name, None if digests.calls_back else path)
@@ -178,7 +193,10 @@ class Experiment:
     def _solve(self, name: str) -> list[ScoredRun]:
         saved = [run for at, run in list(self._checkpoints.results.items()) if at[0] == name]
         if not saved:
-            saved = exact.solved(self._task, self._scorer, self._penalties[name])
+            if name in self._references:
+                saved = self._references[name].runs(self._scorer, max(1, self.options.seeds))
+            else:
+                saved = exact.solved(self._task, self._scorer, self._penalties[name])
             self._checkpoints.save({(name, str(number)): run for number, run in enumerate(saved)})
         return saved
 
@@ -189,7 +207,7 @@ class Experiment:
         shares = _Shares(progress, sum(map(protocol.expected_work, self.candidates)))
         runner = Runner(self._scorer.summarise, True, self._checkpoints, shares.of_work)
         with pool(1) as submit:  # Planes are solved while the rules compile.
-            solving = {name: submit(self._solve, name) for name in self._penalties}
+            solving = {name: submit(self._solve, name) for name in self._grids}
             trained = protocol.evaluate(runner, self.candidates, self._extends_epochs)
             runs = {name: future.result() for name, future in solving.items()}
         progress("summarising", shares.left)
@@ -245,13 +263,17 @@ class Experiment:
             data=data,
         )
         listed = [r.name for r in scored.results if self.lists(r.name) and r.score is not None]
+        listed = [name for name in listed if name not in self._references]
         kept = [name for name in listed if not records[name][-1].diverged]
         replays = {
             name: self._replay(name, records[name][-1], candidates.get(name), used.epochs)
             for name in kept
             if self._task.keeps_model
         }
-        best, notices = scored.results[0].name, scored.notices
+        best, notices = scored.best_of_ours.name if scored.best_of_ours else "", scored.notices
+        if (winner := scored.results[0].name) != best:
+            instead = f"the model of {best} is the one to keep" if best else "no model is kept"
+            notices += (f"{winner} could be saved only as a pickle, so {instead}.",)
         if best in listed and best not in kept:
             notices += (f"{best} diverged when trained on all rows, so no model is kept.",)
         model = replays[best].model if best in replays else None
@@ -271,9 +293,9 @@ class Experiment:
             compile_seconds=compile_seconds,
             records=list(map(finals.without_weights, runs)),
             start=digests.start,
-            budget=0 if is_exact(method) else self.options.budget,
+            budget=self.options.budget * takes_steps(method),
             versions=provenance.versions(),
-            epochs_factor=1 if is_exact(method) else factor,
+            epochs_factor=factor if takes_steps(method) else 1,
         )
 
     def _replay(

@@ -18,6 +18,8 @@ from .catalogue import (
     NEWTON,
     ONE_LAYER_DEFAULTS,
     OPTIMIZERS,
+    OUTSIDE,
+    REFERENCES,
     REGRESSION_DEFAULTS,
     REMEDIES,
     RULES,
@@ -26,11 +28,11 @@ from .catalogue import (
 )
 from .method import Method, NamedOptimizer
 from .metrics import Metric
-from .options import Options, listed
+from .options import Options, is_estimator, listed
 
 T = TypeVar("T")
 
-_NAMED = {EXACT.name: EXACT} | RULES
+_NAMED = {EXACT.name: EXACT} | RULES | REFERENCES
 
 
 def _spelled(name: str) -> str:
@@ -50,9 +52,9 @@ def _named(name: str, kind: Kind | None = None) -> Method:
     method, others = (
         (found, others) if isinstance(found, Method) else (RULES["backprop"], [first, *others])
     )
-    if method is EXACT and others:
-        raise InputError("exact takes no steps, so no remedy can wrap it.")
-    if kind and method is not EXACT:
+    if others and not takes_steps(method):
+        raise InputError(f"{method.name} takes no steps, so no remedy can wrap it.")
+    if kind and takes_steps(method):
         require_suited(method, kind)
     for other in others:
         wrapper, update = _look_up("remedy", other, REMEDIES)
@@ -62,10 +64,26 @@ def _named(name: str, kind: Kind | None = None) -> Method:
     return method
 
 
+def _outside(given: Method, estimator: Any, update: str) -> Method:
+    if not (is_estimator(estimator) or estimator in [m.estimator for m in REFERENCES.values()]):
+        raise InputError(f"The estimator of {given.name} must be one of scikit-learn's kind.")
+    if any((given.loss, given.optimizer, given.model, given.augment)):
+        raise InputError(
+            f"{given.name} fits itself, so it takes no loss, optimizer, model or augment."
+        )
+    update = given.update or update or f"fitted by {type(estimator).__name__}"
+    how = {"estimator": estimator, "tune": given.tune, "update": update}
+    return Method(given.name, optimizer=OUTSIDE, **how)
+
+
 def _method(item: str | Method | RuleLike, kind: Kind) -> Method:
+    if is_estimator(item):
+        item = Method(type(item).__name__, estimator=item)
     if isinstance(item, Method):
         # A rule may be named there too.
         named = _named(item.rule) if isinstance(item.rule, str) else item
+        if named.estimator is not None:
+            return _outside(item, named.estimator, named.update)
         as_rule(named.rule)
         loss, update = item.loss or named.loss, item.update or named.update
         if named is EXACT and any((item.loss, item.optimizer, item.model, item.augment)):
@@ -122,7 +140,7 @@ def methods_of(rules: Any, optimizers: Any, model: Any, hidden: Sequence[int]) -
     found, seen = [], Counter[str]()
     for method in given:
         its_model, choices = model if method.model is None else method.model, shared
-        its_model = None if is_exact(method) else its_model
+        its_model = its_model if takes_steps(method) else None
         if method.optimizer is not None:
             choices = [_optimizer(method.optimizer)]
         elif optimizers is None:
@@ -158,6 +176,14 @@ def methods_for(options: Options, metric: Metric) -> list[Method]:
 
 def is_exact(method: Method) -> bool:
     return method.optimizer is NEWTON
+
+
+def is_outside(method: Method) -> bool:
+    return method.optimizer is OUTSIDE
+
+
+def takes_steps(method: Method) -> bool:
+    return not (is_exact(method) or is_outside(method))
 
 
 def loss_of(method: Method, is_regression: bool) -> Loss:

@@ -35,6 +35,7 @@ class Method:
         tune: values to search, by the setting's name as in `sweep`, "learning_rate" included; or
             "all" for those that the rule and the optimizer declare.
         augment: in place of the comparison's, as for `fit`; "none" trains without.
+        estimator: a scikit-learn estimator, in place of all but `tune`, which sets its parameters.
         update: its equation in one line, for the report; by default the rule's docstring.
 
     Example:
@@ -51,6 +52,7 @@ class Method:
     model: Any = None
     tune: Tune = None
     augment: Any = None
+    estimator: Any = None
     update: str = ""
     _rule_name: str = field(default="", repr=False)  # Before an optimizer's name joined it.
 

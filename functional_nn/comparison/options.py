@@ -46,8 +46,9 @@ class Options:
     rules: Any = _option(
         None, "See `functional-nn rules`. Unless exact is among them, that solved plane is their "
         "baseline. [default: exact and the classics; backprop for networks]", "A,B", str,
-        "Also rules, functions `(key, objective, params, batch) -> grads` and `Method` objects, in "
-        "a list, or in a dict under names of your choice.", role="lists methods")
+        "Also rules, functions `(key, objective, params, batch) -> grads`, `Method` objects and "
+        "scikit-learn estimators, in a list, or in a dict under names of your choice.",
+        role="lists methods")
     optimizers: Any = _option(
         None, "Of sgd, momentum, adam, adamw, rmsprop, adagrad, lion, muon, soap, schedule-free "
         "and lbfgs. [default: sgd; adam for networks under a first-order rule]", "A,B", str,
@@ -240,7 +241,12 @@ def listed(items: Any) -> list[Any]:
     if isinstance(items, str):
         return [name.strip() for name in items.split(",") if name.strip()]
     is_optimizer = isinstance(items, tuple) and hasattr(items, "update")
-    return list(items) if isinstance(items, Iterable) and not is_optimizer else [items]
+    is_one = is_optimizer or is_estimator(items) or not isinstance(items, Iterable)
+    return [items] if is_one else list(items)
+
+
+def is_estimator(item: Any) -> bool:
+    return not isinstance(item, type) and all(hasattr(item, n) for n in ("fit", "get_params"))
 
 
 def grid_of(rates: Any) -> tuple[float, ...]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from .metrics import R2
 from .result import Basis, Result
-from .search import RATE
+from .search import PENALTY, RATE
 
 _EDGE_NOTE = "* The rate is at the edge of its grid, so a wider grid might do better."
 
@@ -88,7 +88,7 @@ def footnotes(results: Sequence[Result], basis: Basis) -> list[str]:
     """Also what each method chose beside its rate, and how much each setting mattered."""
     ranked, metric = [result for result in results if result.score is not None], basis.metric
     notes = [_EDGE_NOTE] if any(result.rate_at_edge for result in ranked) else []
-    for result in (result for result in ranked if len(result.profiles) > 1):
+    for result in (result for result in ranked if result.profiles.keys() - {RATE, PENALTY}):
         note = f"{result.name} chose {other_settings(result)}, of {result.settings_tried} tried."
         spans = [f"{n} {metric.gap(gap)}{metric.gap_unit}" for n, gap in result.importance.items()]
         notes.append(note + f" From best value to worst: {', '.join(spans)}." * bool(spans))

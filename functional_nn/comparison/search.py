@@ -136,7 +136,7 @@ def typical(settings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     others = [setting_key({**setting, name: None}) for setting in settings]
     commonest = Counter(others).most_common(1)[0][0]
     alike = [s for s, key in zip(settings, others, strict=True) if key == commonest]
-    return dict(sorted(alike, key=lambda setting: setting[name])[(len(alike) - 1) // 2])
+    return dict(sorted(alike, key=lambda setting: setting.get(name, 0))[(len(alike) - 1) // 2])
 
 
 def choices_of(tests: Sequence[ScoredRun]) -> list[dict[str, Any]]:

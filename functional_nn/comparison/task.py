@@ -223,9 +223,11 @@ class Task:
         return self.targets.scaling_of(self.scaled_by(self.rows(fold, validation)[0]))
 
     def _seeded(self, inputs: InputSpec, fold: int, validation: int | None, seed: int) -> Split:
+        return self._split(inputs, fold, validation)._replace(seed=self.seed_of(fold, seed))
+
+    def seed_of(self, fold: int, seed: int) -> np.uint32:
         """Every method has the same `seed` of a fold: the same start and order of rows."""
-        drawn = np.random.SeedSequence([self._seed, fold, seed]).generate_state(1)[0]
-        return self._split(inputs, fold, validation)._replace(seed=drawn)
+        return np.random.SeedSequence([self._seed, fold, seed]).generate_state(1)[0]
 
     def _unseeded(self, inputs: InputSpec, fold: int, validation: int | None) -> Split:
         targets = None if self.classes else self.target_scaling(fold, validation)

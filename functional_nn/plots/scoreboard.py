@@ -190,7 +190,7 @@ def learning_rates(
     curves = {
         each.name: (each.rates, each.score_by_rate)
         if each.rate
-        else _flat(rates, each.profiles.get(PENALTY, {}).get(each.chosen[PENALTY], np.nan))
+        else _flat(rates, each.profiles.get(PENALTY, {}).get(each.chosen.get(PENALTY), np.nan))
         for each in results
     }
     entries, named = series.draw(ax, curves), results[: series.MOST_NAMED]

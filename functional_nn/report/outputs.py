@@ -18,11 +18,11 @@ def comparison_files(comparison: Comparison, show_rows: bool = True) -> dict[str
     assert comparison.data is not None
     model, data, scene = comparison.model, comparison.data.training_part(), None
     pictures = figures.of_methods(comparison, show_rows)
-    if model and not comparison.basis.tasks:
+    if model and (kept := comparison.best_of_ours) and not comparison.basis.tasks:
         # Above two columns the picture is of distances, which mean most in standard deviations.
         scene = Scene(model, data, own_units=data.x.shape[1] <= 2 and model.is_dense)
         if show_rows and scene.has_planes:
-            pictures |= figures.of_model(scene, confusion=comparison.results[0].confusion)
+            pictures |= figures.of_model(scene, confusion=kept.confusion)
         pictures |= first_layer.of_images(model, data.shape)
         pictures |= figures.of_spikes(scene) if show_rows else {}
     texts = {

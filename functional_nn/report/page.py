@@ -50,6 +50,7 @@ def comparison_page(
         summary,
         comparison=comparison,
         best=best,
+        kept=comparison.best_of_ours,
         notation=NOTATION,
         pictures=pictures,
         player=of_comparison(comparison, show_rows) if comparison.replays else None,

@@ -175,8 +175,8 @@ def carry_out(
 
         comparison = replace(comparison, notices=(*comparison.notices, *notices))
         kept: dict[str, bytes] = {}
-        if earlier and not experiment.lists(best := comparison.results[0].name):
-            was = earlier.entries[[entry.name for entry in entries].index(best)].name
+        if earlier and (best := comparison.best_of_ours) and not experiment.lists(best.name):
+            was = earlier.entries[[entry.name for entry in entries].index(best.name)].name
             comparison, kept = _with_earlier_model(
                 comparison, earlier, was, folder.path / MODEL_FILE
             )
@@ -192,8 +192,9 @@ def _with_earlier_model(
     comparison: Comparison, earlier: Comparison, name: str, path: Path
 ) -> tuple[Comparison, dict[str, bytes]]:
     """A best method that was not listed cannot be trained, but its model may be there already."""
-    if path.exists() and name == earlier.results[0].name:
+    best, before = comparison.best_of_ours, earlier.best_of_ours
+    assert best is not None
+    if path.exists() and before and name == before.name:
         return replace(comparison, model=earlier.model), {path.name: path.read_bytes()}
-    best = comparison.results[0].name
-    notice = f"No model is kept, since {best} was not listed. List it again to train one."
+    notice = f"No model is kept, since {best.name} was not listed. List it again to train one."
     return replace(comparison, notices=(*comparison.notices, notice)), {}
