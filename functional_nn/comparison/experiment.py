@@ -53,11 +53,8 @@ class Experiment:
             BALANCED if self._is_balanced else metric_for(asked.metric, data.y[known], data.classes)
         )
         asked = prequential.options_in_order(asked) if asked.split == prequential.KIND else asked
-        methods, self._is_saved, self._checkpoints = (
-            methods_for(asked, metric),
-            False,
-            Checkpoints(),
-        )
+        self._is_saved, self._checkpoints = False, Checkpoints()
+        methods = methods_for(asked, metric)
         self._splits, self._task, self._scorer = setup_for(given, metric, asked, methods)
         self._tasks, splits = given if isinstance(given, Tasks) else None, self._splits
         self._methods = {m.name: m for m in methods if self._is_possible(m, asked)}

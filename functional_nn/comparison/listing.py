@@ -56,9 +56,9 @@ def _named(name: str, kind: Kind | None = None) -> Method:
         raise InputError(f"{method.name} takes no steps, so no remedy can wrap it.")
     if kind and takes_steps(method):
         require_suited(method, kind)
+    whole = "+".join(map(_spelled, name.split("+")))
     for other in others:
         wrapper, update = _look_up("remedy", other, REMEDIES)
-        whole = "+".join(map(_spelled, name.split("+")))
         update = f"{method.update}; {update}"
         method = dataclasses.replace(method, name=whole, rule=wrapper(method.rule), update=update)
     return method
