@@ -113,7 +113,7 @@ def test_a_faulty_line_is_named_and_can_be_skipped(write, content, message):
         ("x,y\n1,a\n2,a\n3,b\n4,b\n5,a\n15,b\n", "sums of those above"),
         ('[{"x": 1, "y": 2}]', "not a table"),
         (bytes(range(256)) * 4, "not a table"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut off"),  # All workers need one test id.
         (b"PK\x03\x04 and no more", "damaged"),
     ],
 )
