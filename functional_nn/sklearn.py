@@ -25,7 +25,6 @@ from .comparison.search import RATE
 from .comparison.splitters import Shuffled
 from .comparison.strategies import labels_of
 from .comparison.task import Task
-from .comparison.tuning import penalties_of
 from .data import Scaling
 from .data.copying import copies, row_keys
 from .errors import InputError
@@ -158,7 +157,7 @@ class _RuleEstimator(BaseEstimator):
         task, self._incremental = self._task(x, y, weight, labels, options), None
         method, scorer = self._method(), Scorer(task, task.known)
         if is_exact(method):
-            final = exact.solved(task, scorer, penalties_of(method, ()))[-1]
+            final = exact.Plane(method, task, ()).runs(scorer, 1)[-1]
             self.network_, self.learning_rate_ = exact.network_of(final, task)[0], None
             return task
         candidate = replace(candidates_for(task, [method], options)[0], frames=2)

@@ -1,10 +1,10 @@
 """Candidates: methods that are made ready for one task."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -32,13 +32,16 @@ from ..training.schedules import as_schedule
 from ..training.state import State
 from .architectures import UNSUITED, architecture, build, is_network
 from .catalogue import RULES
+from .costs import cost_of_step, seconds_of_step
 from .listing import has_probabilities, is_outside, loss_of
 from .method import Method
-from .options import Options
+from .options import MOST_EPOCHS, Options
 from .scores import Stage
 from .search import Space
 from .task import InputSpec, Task
 from .tuning import require_takers, space_of
+
+T = TypeVar("T")
 
 MOST_WEIGHTS = 50_000_000
 FEWEST_IN_RACE = 2
@@ -59,6 +62,7 @@ class RunKey(NamedTuple):
     is_filmed: bool
     is_observed: bool
     is_joint: bool
+    goal: float | None
 
     @property
     def validation(self) -> int | None:
@@ -78,6 +82,7 @@ class Candidate:
     frames: int = MOST_FRAMES  # Of its final run.
     epochs_factor: int = 1  # By which its default epochs have been extended.
     is_joint: bool = False  # Whether it learns all the tasks of a sequence at once.
+    _measured: dict[Any, Any] = field(default_factory=dict)  # The costs of a step, by config.
 
     @property
     def seeds(self) -> int:
@@ -104,6 +109,41 @@ class Candidate:
     def learner_at(self, config: Config) -> Learner:
         return with_settings(self.learner, self.space.with_objects(config)).checked()
 
+    def _of_step(self, measure: Callable[[Learner, Task, InputSpec], T], config: Config) -> T:
+        """Configs that differ only in floats, such as the rate, take the same operations."""
+        key = measure, *((n, v) for n, v in sorted(config.items()) if not isinstance(v, float))
+        if key not in self._measured:
+            self._measured[key] = measure(self.learner_at(config), self.task, self.inputs)
+        return self._measured[key]
+
+    def cost_of(self, steps: int, config: Config) -> float:
+        """In the unit that the goal is to be reached in."""
+        if self.options.cost == "seconds":
+            return steps * self._of_step(seconds_of_step, config)
+        return steps * (self.options.cost == "steps" or self._of_step(cost_of_step, config).flops)
+
+    def costs(self, config: Config) -> dict[str, int]:
+        """Those of `MethodRuns`."""
+        flops, memory = self._of_step(cost_of_step, config)
+        steps = self.epochs_at(config) * self._steps_an_epoch(config)
+        return {"steps": steps, "flops_per_step": flops, "memory": memory}
+
+    def _steps_an_epoch(self, config: Config) -> int:
+        rows = max(len(fold.training) for fold in self.task.folds)
+        return math.ceil(rows / (config.get("batch_size", self.learner.batch_size) or rows))
+
+    def epochs_at(self, config: Config) -> int:
+        """Under a budget of FLOPs, as many whole epochs as fit in it."""
+        if not self.options.flops:
+            return config.get("epochs", self.learner.epochs)
+        an_epoch = self._of_step(cost_of_step, config).flops * self._steps_an_epoch(config)
+        if not 1 <= (epochs := self.options.flops // an_epoch) <= MOST_EPOCHS:
+            raise InputError(
+                f"An epoch of {self.method.name} takes {an_epoch:.3g} FLOPs, so flops must be from "
+                f"that to {MOST_EPOCHS:,} times as much, not {self.options.flops:.3g}."
+            )
+        return int(epochs)
+
     @property
     def work(self) -> int:
         """Of one run, in weights times rows trained on."""
@@ -125,6 +165,8 @@ class Candidate:
 
     def values_of(self, name: str) -> list[Any]:
         """Of a field of the learner, over the grid."""
+        if name == "epochs" and self.options.flops:
+            return list(map(self.epochs_at, self.configs))
         return self.space.axes.get(name, [getattr(self.learner, name)])
 
     @cached_property
@@ -133,6 +175,7 @@ class Candidate:
         if (
             min(self.space.size, self.options.budget) <= FEWEST_IN_RACE
             or not self.task.is_stationary
+            or self.options.goal is not None
         ):
             return False
         if self.options.race is not None:
@@ -158,7 +201,8 @@ class Candidate:
         is_final = stage == "final" or (is_whole and (stage, seed) == ("test", 0))
         stage = "test" if is_final and is_whole else stage
         is_observed = is_final and self.is_diagnosed
-        marks = is_final, is_observed, self.is_joint
+        marks = is_final, is_observed, self.is_joint, self.options.goal
+        epochs = {"epochs": self.epochs_at(config)} if self.options.flops else {}
         key = RunKey(stage, fold, seed, dict(config), self.learner.epochs, *marks)
         if stage == "final":
             split = task.whole_split(inputs, seed)
@@ -166,7 +210,7 @@ class Candidate:
             split = task.split(inputs, fold, key.validation, seed)
         return RunSpec(
             learner=self.learner,
-            config=self.space.with_objects(config),
+            config={**self.space.with_objects(config), **epochs},
             data=(task.examples(inputs), task.held_out(inputs)),
             split=split,
             observer=task.observer if self.is_diagnosed else None,
@@ -175,6 +219,7 @@ class Candidate:
             name=self.method.name,
             key=key,
             tasks=() if self.is_joint else task.in_turn(split),
+            scores_often=self.options.goal is not None,
         )
 
     def tuning_specs(self, configs: Sequence[Config]) -> list[RunSpec]:
@@ -199,7 +244,15 @@ def candidates_for(task: Task, methods: Sequence[Method], options: Options) -> l
     candidates = [_candidate(method, task, options, learner) for method, learner in learners]
     most = max(len(options.learning_rates or ()), _MOST_BUDGET)
     budget = options.budget or min(most, max((c.space.size for c in candidates), default=1))
-    return [replace(c, options=replace(options, budget=budget)) for c in candidates]
+    candidates = [replace(c, options=replace(options, budget=budget)) for c in candidates]
+    return list(map(_within_flops, candidates)) if options.flops else candidates
+
+
+def _within_flops(candidate: Candidate) -> Candidate:
+    if "epochs" in candidate.space.axes:
+        raise InputError("flops decides each method's epochs, so they cannot be tuned too.")
+    epochs = max(candidate.values_of("epochs"))
+    return replace(candidate, learner=replace(candidate.learner, epochs=epochs))
 
 
 def joint_baseline(first: Candidate) -> Candidate:

@@ -1,12 +1,15 @@
 """What `compare` gives back, and its file."""
 
 import html
+import math
 import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ..data import Dataset
 from ..errors import InputError
@@ -19,6 +22,7 @@ from ..trained.regressor import Regressor
 from . import ranked_table, verdict
 from .catalogue import NEWTON, OUTSIDE
 from .finals import Replay
+from .goals import cost_pairs
 from .metrics import Metric
 from .options import Options
 from .result import Basis, Result, is_ranked, samples, summarise
@@ -84,7 +88,17 @@ class Comparison:
 
     @cached_property
     def results(self) -> tuple[Result, ...]:
-        """Best first, and in a tie the first listed. Those that never trained have no score."""
+        """Best first, or with a goal cheapest first. Those that never trained have no score."""
+
+        def cost(result: Result) -> tuple[float, float]:
+            costs = result.fold_cost_to_goal
+            return result.cost_to_goal or math.inf, 1 if costs is None else np.isinf(costs).mean()
+
+        return tuple(sorted(self._by_score, key=cost))
+
+    @cached_property
+    def _by_score(self) -> tuple[Result, ...]:
+        """In a tie, the first listed comes first."""
         found = [summarise(entry, self.basis) for entry in self.entries]
         sign = self.metric.sign
         return tuple(
@@ -119,7 +133,27 @@ class Comparison:
 
     @cached_property
     def pairs(self) -> tuple[Pair, ...]:
-        return self._pairs(self.results, self.metric)
+        return self._pairs(self._by_score, self.metric)
+
+    @cached_property
+    def cost_pairs(self) -> tuple[Pair, ...]:
+        """With a goal, the tests of its cost. A `difference` is the share of it that a saves."""
+        costs = {
+            r.name: r.fold_cost_to_goal for r in self.results if r.fold_cost_to_goal is not None
+        }
+        return cost_pairs(costs, self.basis.sampling)
+
+    @cached_property
+    def frontier(self) -> tuple[str, ...]:
+        """The methods that none beats on both the score and the FLOPs of a run, cheapest first."""
+        found, least = [], math.inf
+        for result in sorted(
+            self._by_score, key=lambda r: (-self.metric.sign * (r.score or 0), r.flops or 0)
+        ):
+            if result.score is not None and result.flops and result.flops < least:
+                found.append(result.name)
+                least = result.flops
+        return tuple(reversed(found))
 
     @cached_property
     def forgetting_pairs(self) -> tuple[Pair, ...]:
@@ -132,7 +166,7 @@ class Comparison:
     @cached_property
     def _behind_exact(self) -> dict[str, tuple[float, Shortfall]]:
         """The rules that are clearly so, each with its gap and the cause."""
-        if self._solved is None or self.exact is None:
+        if self._solved is None or self.exact is None or self.settings.flops:
             return {}
         metric, sampling, name = self.metric, self.basis.sampling, self._solved.name
         rules = {r.name: r for r in self.results if r.score is not None and r.rate is not None}
@@ -168,6 +202,11 @@ class Comparison:
         best, behind = self.results[0], self._behind_exact
         if best.score is None:
             return verdict.NOTHING_TRAINED
+        about_data = *verdict.about_terms(self.entries), *self.remarks
+        about_data += tuple(verdict.about_giveaway(self.giveaway))
+        if goal := self.basis.goal:
+            about = verdict.about_goal(self.results, self.cost_pairs, goal, self.metric)
+            return " ".join([*about, *about_data])
         against = [pair for pair in self.pairs if pair.a == best.name]
         unranked = [result.name for result in self.results if result.score is None]
         gap, cause = behind.get(best.name, (0, None))
@@ -178,9 +217,7 @@ class Comparison:
             *verdict.about_others(against, unranked, self.metric),
             *verdict.about_tasks(self.results, self.forgetting_pairs, self.joint, self.metric),
             *verdict.about_shortfalls({name: cause for name, (_, cause) in behind.items()}),
-            *verdict.about_terms(self.entries),
-            *self.remarks,
-            *verdict.about_giveaway(self.giveaway),
+            *about_data,
         ]
         return " ".join(sentences)
 
@@ -209,7 +246,8 @@ class Comparison:
         """The long table: a row for each run, with its stage, split, seed, setting and scores."""
         import pandas as pd
 
-        names = "stage", "split", "seed", "progress", "diverged", "seconds"
+        names = ["stage", "split", "seed", "progress", "diverged", "seconds"]
+        names += ["cost_to_goal"] * bool(self.basis.goal)
         return pd.DataFrame(
             {"task": self.summary["source"], "method": entry.name}
             | {name: getattr(record, name) for name in names}
@@ -232,6 +270,8 @@ class Comparison:
             "results": [result.to_json() for result in self.results],
             "exact": self.exact and self.exact.to_json(),
             "pairs": [asdict(pair) for pair in self.pairs],
+            "frontier": list(self.frontier),
+            **({"cost_pairs": list(map(asdict, self.cost_pairs))} if self.basis.goal else {}),
             **(self._tasks_to_json() if self.basis.tasks else {}),
             "settings": self.settings.to_json(),
             "notices": list(self.notices),

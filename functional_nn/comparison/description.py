@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..errors import in_words
 from .architectures import models_in_words
 from .candidates import Candidate
+from .goals import UNITS, in_thousands
 from .metrics import Metric
 from .protocol import EPOCHS_FACTOR, MOST_EPOCH_EXTENSIONS, ScoredRuns, is_rising
 from .scores import MethodRuns
@@ -32,6 +33,8 @@ def protocol_in_words(
         [c.method.model for c in candidates], options.hidden, options.activation
     )
     length = f"{epochs} epoch{'s' * (epochs != '1')}"
+    if options.flops:
+        length = f"as many epochs as fit in {in_thousands(options.flops)} FLOPs"
     length += " a task" * any(candidate.is_joint for candidate in candidates)
     length += f" ({factor} times the usual, as scores were still rising)" * (factor > 1)
     budgets = sorted({entry.budget for entry in entries} - {0})
@@ -42,7 +45,12 @@ def protocol_in_words(
         more += ", augmented" + f" for {in_words(augmented)}" * (len(augmented) < len(candidates))
     more += ", inputs as given" * (not options.standardise)
     batches = f"in batches of {values_of('batch_size')}"
-    return f"{splits.words} {model}, {length} {batches}{more}, ranked by {metric.words}."
+    ranking = metric.words
+    if options.goal is not None:
+        ranking = (
+            f"the {UNITS[options.cost]} to reach the {ranking} of {metric.shown(options.goal)}"
+        )
+    return f"{splits.words} {model}, {length} {batches}{more}, ranked by {ranking}."
 
 
 def notices_about(

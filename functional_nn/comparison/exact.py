@@ -9,15 +9,22 @@ from threadpoolctl import threadpool_limits
 
 from ..data import Scaling
 from ..data.sampling import sample_rows
+from ..errors import InputError, is_amount, unknown
 from ..geometry.newton import PlaneProblem
 from ..models import linear
+from ..parallel.program import Digests
 from ..sparse.matrices import Matrix, as_csr
+from ..storage import provenance
 from ..trained.network import Network
 from ..training.frames import Trajectory
+from .catalogue import EXACT
+from .method import Method
+from .options import listed
 from .scores import ScoredRun
 from .scoring import Scorer
 from .search import PENALTY, TIE, choices_of, typical
 from .task import Task
+from .tuning import ALL, Axis, axes_in
 
 _ROUGHLY, _CLOSELY = 1e-2, 1e-4  # Of the loss, that a further step may still promise.
 _OVERFITS = 1.1  # Times the least held-out loss so far.
@@ -31,11 +38,35 @@ class _Trial(NamedTuple):
     plane: np.ndarray
 
 
-def solved(task: Task, scorer: Scorer, penalties: Sequence[float]) -> list[ScoredRun]:
-    """Each fold's trials and test, and last the plane of all known rows."""
-    # The rules train meanwhile, and BLAS threads that spin as they wait would take their cores.
-    with threadpool_limits(1, "blas"):
-        return _solved(task, scorer, penalties)
+class Plane:
+    """`exact`, ready for one task. `shared` are the comparison's axes to tune."""
+
+    digests = Digests(provenance.digest(EXACT.name))
+
+    def __init__(self, method: Method, task: Task, shared: Sequence[Axis]) -> None:
+        self._name, self._task = method.name, task
+        asked = [*filter(self.takes, shared), *axes_in(method.tune)]
+        for axis in asked:
+            if axis.setting not in (PENALTY, ALL):
+                raise unknown("setting of exact", axis.setting, [PENALTY])
+        given = [listed(axis.values) for axis in asked if axis.setting == PENALTY]
+        penalties = given[-1] if given else method.named_optimizer.rates
+        if not penalties or not all(is_amount(penalty) and penalty > 0 for penalty in penalties):
+            raise InputError(f"Penalties must be finite numbers above 0, not {penalties!r}.")
+        self._penalties = tuple(sorted(set(map(float, penalties))))
+
+    def takes(self, axis: Axis) -> bool:
+        return axis.method == self._name if axis.method else axis.setting == PENALTY
+
+    def described(self, seeds: int) -> Any:
+        """What decides its runs, beside its digests. Seeds do not."""
+        return self._penalties
+
+    def runs(self, scorer: Scorer, seeds: int) -> list[ScoredRun]:
+        """Each fold's trials and test, and last the plane of all known rows."""
+        # The rules train meanwhile, and BLAS threads that spin would take their cores.
+        with threadpool_limits(1, "blas"):
+            return _solved(self._task, scorer, self._penalties)
 
 
 def _solved(task: Task, scorer: Scorer, penalties: Sequence[float]) -> list[ScoredRun]:

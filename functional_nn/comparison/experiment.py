@@ -1,6 +1,7 @@
 """A comparison from start to finish."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import wait
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -32,9 +33,9 @@ from .metrics import BALANCED, UsersMetric, metric_for
 from .options import Options
 from .result import Basis
 from .scores import MethodRuns, ScoredRun
+from .search import choices_of, typical
 from .setups import setup_for
 from .statistics import Sampling
-from .tuning import Axis, is_for_exact, penalties_of
 
 Progress = Callable[[str, float], None]  # Is told what is under way, and each share that is done.
 
@@ -59,21 +60,32 @@ class Experiment:
         self._tasks, splits = given if isinstance(given, Tasks) else None, self._splits
         self._methods = {m.name: m for m in methods if self._is_possible(m, asked)}
         self._require_two_classes()
-        self._extends_epochs = not asked.epochs and self._task.is_stationary
-        planes, rules = self._planes(), [m for m in self._methods.values() if takes_steps(m)]
-        self._references = {
-            m.name: outside.Reference(m, self._task, asked.tune) for m in methods if is_outside(m)
+        self._extends_epochs = not (asked.epochs or asked.flops) and self._task.is_stationary
+        rules = [m for m in self._methods.values() if takes_steps(m)]
+        self._require_measurable(asked, rules)
+        # The methods that take no steps, and so need no runner.
+        self._solvers: dict[str, exact.Plane | outside.Reference] = {
+            **{m.name: exact.Plane(m, self._task, asked.tune) for m in self._planes()},
+            **{
+                m.name: outside.Reference(m, self._task, asked.tune)
+                for m in methods
+                if is_outside(m)
+            },
         }
-        self._penalties = {plane.name: penalties_of(plane, asked.tune) for plane in planes}
+        seeds = _SEEDS_OF_ONE_TEST if len(splits.folds) == 1 else int(asked.goal is not None)
         trained_on = max(len(fold.training) for fold in splits.folds)
         options = replace(
             asked.for_table(len(known), trained_on, is_network(asked.model, asked.hidden)),
-            tune=[axis for axis in asked.tune if self._is_for_rules(axis, planes)],
+            tune=[
+                axis
+                for axis in asked.tune
+                if not any(s.takes(axis) for s in self._solvers.values())
+            ],
             metric=metric.name,
             split=splits.kind,
             folds=splits.folds_a_repeat,
             repeats=splits.repeats,
-            seeds=asked.seeds or (_SEEDS_OF_ONE_TEST if len(splits.folds) == 1 else 0),
+            seeds=asked.seeds or seeds,
         )
         self.candidates = candidates_for(self._task, rules, options)
         budget = self.candidates[0].options.budget if rules else options.budget or 1
@@ -90,9 +102,19 @@ class Experiment:
             )
         return is_possible
 
-    def _is_for_rules(self, axis: Axis, planes: Sequence[Method]) -> bool:
-        is_for_reference = any(each.takes(axis) for each in self._references.values())
-        return not (is_for_reference or any(is_for_exact(axis, plane) for plane in planes))
+    def _require_measurable(self, asked: Options, rules: Sequence[Method]) -> None:
+        metric, has_goal = self._task.metric, asked.goal is not None
+        if (has_goal or asked.flops) and not (self._task.is_stationary and rules):
+            raise InputError(
+                "goal and flops are for rules that learn one table over and over. List such a "
+                "rule, and leave out tasks and the prequential split."
+            )
+        if has_goal and metric is not metric.by_epoch:
+            raise InputError(
+                f"A goal is of accuracy, balanced accuracy or R², and not of {metric.words}."
+            )
+        if has_goal and asked.race:
+            raise InputError("A race goes by early scores, so it cannot choose for a goal.")
 
     def _planes(self) -> list[Method]:
         """Those that are listed, or else the baseline, if a plane can be fitted to these rows."""
@@ -135,15 +157,12 @@ class Experiment:
     @cached_property
     def digests(self) -> dict[str, Digests]:
         """Of each method. A user's own is known by what it computes, and not by its name."""
-        found = {name: Digests(provenance.digest(EXACT.name)) for name in self._penalties}
-        found |= {name: reference.digests for name, reference in self._references.items()}
+        found = {name: solver.digests for name, solver in self._solvers.items()}
         return found | {c.method.name: digests_of_candidate(c) for c in self.candidates}
 
     @property
     def _grids(self) -> dict[str, Any]:
-        """Of the methods that take no steps."""
-        seeds = self.options.seeds
-        return self._penalties | {n: (r.described, seeds) for n, r in self._references.items()}
+        return {name: each.described(self.options.seeds) for name, each in self._solvers.items()}
 
     @cached_property
     def identity(self) -> str:
@@ -190,10 +209,7 @@ class Experiment:
     def _solve(self, name: str) -> list[ScoredRun]:
         saved = [run for at, run in list(self._checkpoints.results.items()) if at[0] == name]
         if not saved:
-            if name in self._references:
-                saved = self._references[name].runs(self._scorer, max(1, self.options.seeds))
-            else:
-                saved = exact.solved(self._task, self._scorer, self._penalties[name])
+            saved = self._solvers[name].runs(self._scorer, max(1, self.options.seeds))
             self._checkpoints.save({(name, str(number)): run for number, run in enumerate(saved)})
         return saved
 
@@ -204,7 +220,9 @@ class Experiment:
         shares = _Shares(progress, sum(map(protocol.expected_work, self.candidates)))
         runner = Runner(self._scorer.summarise, True, self._checkpoints, shares.of_work)
         with pool(1) as submit:  # Planes are solved while the rules compile.
-            solving = {name: submit(self._solve, name) for name in self._grids}
+            solving = {name: submit(self._solve, name) for name in self._solvers}
+            if self.options.cost == "seconds":  # A step is timed with the machine to itself.
+                wait(solving.values())
             trained = protocol.evaluate(runner, self.candidates, self._extends_epochs)
             runs = {name: future.result() for name, future in solving.items()}
         progress("summarising", shares.left)
@@ -231,10 +249,11 @@ class Experiment:
         ]
         for name, candidate in ((n, c) for n, c in candidates.items() if not c.is_joint):
             paths = candidate.weight_paths(records[name][-1].setting)
-            entries[name] = replace(entries[name], weight_paths=paths)
+            costs = candidate.costs(typical(choices_of(entries[name].at("test"))))
+            entries[name] = replace(entries[name], weight_paths=paths, costs=costs)
         if unlisted := [entry for entry in earlier if entry.name not in entries]:
             entries = {entry.name: entry for entry in earlier} | entries  # A tie keeps its order.
-        has_baseline = _BASELINE.name in self._penalties and _BASELINE.name not in entries
+        has_baseline = _BASELINE.name in self._solvers and _BASELINE.name not in entries
         has_baseline &= all(entry.optimizer != EXACT.named_optimizer.name for entry in unlisted)
         summands = remarks.about_summands(data)
         is_trend = self.options.split == "forward" and data.giveaway == data.time_column
@@ -260,7 +279,7 @@ class Experiment:
             data=data,
         )
         listed = [r.name for r in scored.results if self.lists(r.name) and r.score is not None]
-        listed = [name for name in listed if name not in self._references]
+        listed = [name for name in listed if not is_outside(self._methods[name])]
         kept = [name for name in listed if not records[name][-1].diverged]
         replays = {
             name: self._replay(name, records[name][-1], candidates.get(name), used.epochs)
@@ -320,7 +339,8 @@ class Experiment:
         )
         units = scorer.baselines(), scorer.deviation, self._data.lines[scorer.wild].tolist()
         names = list(self._tasks.names) if self._tasks else []
-        return Basis(task.metric.name, sampling, splits.repeats, *units, task.metric.unit, names)
+        basis = Basis(task.metric.name, sampling, splits.repeats, *units, task.metric.unit, names)
+        return replace(basis, goal_score=self.options.goal, cost=self.options.cost)
 
 
 class _Shares:

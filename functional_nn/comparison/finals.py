@@ -56,7 +56,7 @@ def network_of(final: ScoredRun, candidate: Candidate) -> tuple[Network, Traject
     inputs, task, rule_state = candidate.inputs, candidate.task, None
     if predicts_itself(learner.rule):
         rule_state = without_optimizer(candidate.state_shapes(learner).rule_state)
-    shape = inputs.shape if len(inputs.shape) > 1 else task.x.shape[1:]
+    shape = task.unpadded(inputs).shape
     like, structure = jax.tree.flatten((weight_shapes(learner, shape, inputs.dtype), rule_state))
     # The weights of columns that were only padding are left out.
     leaves = [frames[str(k)][:, *map(slice, leaf.shape)] for k, leaf in enumerate(like)]

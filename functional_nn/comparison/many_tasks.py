@@ -1,6 +1,7 @@
 """What `benchmark` gives back: each task's comparison, and one ranking over them."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from ..data.spelling import quoted
 from ..errors import DamagedFile, InputError, in_words
 from ..storage import provenance
 from .comparison import Comparison
+from .ranked_table import headings_to_goal
 from .ranking import Ranking
 from .verdict import about_terms
 
@@ -33,7 +35,8 @@ class Benchmark(Ranking):
     """A ranking over tasks, with each task's `Comparison`.
 
     Args:
-        scores: a row per task and a column per method, each by its task's own metric.
+        scores: a row per task and a column per method, each by its task's own metric. Where every
+            task has a goal, they are the costs of reaching it, and a gap is a miss.
         signs: for each task, -1 where lower is better.
         comparisons: by task.
         failures: for each task that could not be run, the reason.
@@ -56,9 +59,18 @@ class Benchmark(Ranking):
     def of(
         comparisons: Mapping[str, Comparison], counted: Sequence[str], failures: Mapping[str, str]
     ) -> "Benchmark":
-        """Ranks the methods that all `counted` tasks have."""
-        found = {task: {r.name: r.score for r in comparisons[task].results} for task in counted}
+        """Ranks the methods that all `counted` tasks have, by cost if they all have a goal."""
+        is_by_cost = all(comparisons[task].basis.goal for task in counted)
+        found = {
+            task: {
+                result.name: result.cost_to_goal if is_by_cost else result.score
+                for result in comparisons[task].results
+                if result.cost_interval or not is_by_cost
+            }
+            for task in counted
+        }
         every = list(dict.fromkeys(e.name for task in counted for e in comparisons[task].entries))
+        every = [name for name in every if any(name in scores for scores in found.values())]
         methods = [name for name in every if all(name in scores for scores in found.values())]
         notices = [f"{task} is left out: {reason}" for task, reason in failures.items()]
         if others := [name for name in every if name not in methods]:
@@ -68,8 +80,10 @@ class Benchmark(Ranking):
                 f"Not counted, as they may have run other methods: {quoted(others)}. "
                 "List them again to count them."
             )
+        if not is_by_cost and any(comparisons[task].basis.goal for task in counted):
+            notices.append("Not every task has a goal, so all are ranked by their scores.")
         scores = pd.DataFrame(list(found.values()), list(counted), methods, float)
-        signs = tuple(comparisons[task].metric.sign for task in counted)
+        signs = tuple(-1 if is_by_cost else comparisons[task].metric.sign for task in counted)
         return Benchmark(scores, signs, dict(comparisons), dict(failures), tuple(notices))
 
     def grown(self, new: Mapping[str, Comparison], failures: Mapping[str, str]) -> "Benchmark":
@@ -125,6 +139,30 @@ class Benchmark(Ranking):
         return replace(Benchmark.of(comparisons, counted, failures | lost), provenance=origin)
 
     @property
+    def is_by_cost(self) -> bool:
+        return all(self.comparisons[task].basis.goal for task in self.scores.index)
+
+    @property
+    def cost_ratios(self) -> pd.DataFrame:
+        """Each cost over the least of its task, best method first. A miss is infinite."""
+        if not self.is_by_cost:
+            raise InputError("Costs are those of reaching a goal, so give every task a goal.")
+        costs = self.to_frame()
+        return costs.div(costs.min(axis=1), axis=0).fillna(math.inf)
+
+    @property
+    def profile_scores(self) -> pd.Series:
+        """AlgoPerf's: the area under each performance profile up to a ratio of 4. The best is 1."""
+        return ((4 - self.cost_ratios) / 3).clip(lower=0).mean()
+
+    def _on_one_scale(self) -> pd.DataFrame:
+        return (
+            -self.scores.rdiv(self.scores.min(axis=1), axis=0).fillna(0)
+            if self.is_by_cost
+            else self.scores
+        )
+
+    @property
     def verdict(self) -> str:
         counted = {task: self.comparisons[task].entries for task in self.scores.index}
         uneven = [task for task, entries in counted.items() if about_terms(entries)]
@@ -132,12 +170,21 @@ class Benchmark(Ranking):
         return super().verdict + more
 
     def shown(self, task: str, score: float) -> str:
-        return self.comparisons[task].metric.shown(score)
+        basis = self.comparisons[task].basis
+        if self.is_by_cost and basis.goal:
+            return basis.goal.shown(score)
+        return "failed" if math.isnan(score) else basis.metric.shown(score)
+
+    def measure(self, task: str) -> str:
+        """What the task's scores are, in words."""
+        basis = self.comparisons[task].basis
+        return headings_to_goal(basis)[0] if self.is_by_cost else basis.metric.words
 
     def rows(self) -> list[list[str]]:
         """With each task's metric."""
-        metrics = [self.comparisons[task].metric.words for task in self.scores.index]
-        both = zip(super().rows(), ["Metric", *metrics, ""], strict=True)
+        both = zip(
+            super().rows(), ["Metric", *map(self.measure, self.scores.index), ""], strict=True
+        )
         return [[row[0], metric, *row[1:]] for row, metric in both]
 
     def to_json(self) -> dict[str, Any]:
@@ -151,7 +198,8 @@ class Benchmark(Ranking):
             for task, found in self.comparisons.items()
         }
         about = {"tasks": tasks, "failures": self.failures, "notices": list(self.notices)}
-        return super().to_json() | about | _FORMAT
+        profiles = {"profile_scores": self.profile_scores.to_dict()} if self.is_by_cost else {}
+        return super().to_json() | profiles | about | _FORMAT
 
     def __repr__(self) -> str:
         return "\n".join([*self.notices, super().__repr__()])

@@ -10,13 +10,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple
 
-from ..errors import InputError, is_amount, numbers_in, require_count
+from ..errors import InputError, is_amount, numbers_in, require_count, unknown
 
 # Rows, at most, and what a table of that size gets.
 _REPEATS = ((2_000, 5), (5_000, 3), (10_000, 2), (math.inf, 1))
 _BATCH_SIZES = ((20_000, 32), (200_000, 128), (math.inf, 512))
 # A small table needs a least number of steps, as its epochs are only a few steps long.
 _LEAST_STEPS, _LEAST_STEPS_OF_NETWORKS, _LEAST_EPOCHS = 1000, 2500, 10
+MOST_EPOCHS = 100_000
 
 
 class Declared(NamedTuple):
@@ -90,7 +91,13 @@ class Options:
         limits=(1, 1000), role="adds runs")
     epochs: int = _option(
         0, "Passes over the rows. [default: by the table's size, and more while scores rise]",
-        limits=(1, 100_000), in_estimators=True, role="always")
+        limits=(1, MOST_EPOCHS), in_estimators=True, role="always")
+    flops: float = _option(
+        0.0, "Train each run for this much arithmetic, in place of equal epochs.", "X", float)
+    goal: float | None = _option(
+        None, "Rank by the cost of reaching this accuracy or R², such as 0.95.", "X", float)
+    cost: str = _option(
+        "steps", "Of reaching the goal: steps, flops or seconds. [default: steps]", "NAME", str)
     network_epochs: int = 0  # Of a method that brings a network to a comparison of one layer.
     batch_size: int = _option(
         0, "1 trains online. [default: 32; more for a large table]",
@@ -142,6 +149,7 @@ class Options:
             raise InputError(
                 f"The weight decay must be finite and from 0, not {asked.weight_decay}."
             )
+        _require_sound_costs(asked, given)
         as_schedule(str(asked.schedule))
         as_augmentation(asked.augment)
         kind = split_kind(given.get("split"))
@@ -155,6 +163,9 @@ class Options:
             split=asked.split if kind == "custom" else kind,
             learning_rates=None if asked.learning_rates is None else grid_of(asked.learning_rates),
             weight_decay=float(asked.weight_decay),
+            flops=float(asked.flops),
+            goal=None if asked.goal is None else float(asked.goal),
+            cost=asked.cost.strip().casefold(),
             seed=int(seed_of(asked.seed)),
         )
         require_one_architecture(options.model, options.hidden)
@@ -228,6 +239,23 @@ def _checked(name: str, value: Any) -> Any:
     if name in ("hidden", "learning_rates") and isinstance(value, str):
         return numbers_in(name, value, int if name == "hidden" else float)
     return list(value) if isinstance(value, Iterator) else value
+
+
+def _require_sound_costs(asked: Options, given: dict[str, Any]) -> None:
+    from .goals import UNITS
+
+    if not isinstance(asked.cost, str) or asked.cost.strip().casefold() not in UNITS:
+        raise unknown("cost", str(asked.cost), UNITS)
+    if "cost" in given and asked.goal is None:
+        raise InputError("A cost is that of reaching a goal. Add --goal (goal= in Python).")
+    if asked.goal is not None and not (is_amount(asked.goal) and 0 < asked.goal <= 1):
+        raise InputError(
+            f"A goal is above 0 and at most 1, as 0.95 is for 95%, not {asked.goal!r}."
+        )
+    if "flops" in given and not (is_amount(asked.flops) and asked.flops > 0):
+        raise InputError(f"flops must be a number above 0, such as 1e9, not {asked.flops!r}.")
+    if asked.flops and asked.epochs:
+        raise InputError("flops decides each method's epochs, so give only one of the two.")
 
 
 def with_options(docstring: str | None, names: Iterable[str]) -> str:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..errors import InputError, unknown
 from ..parallel.program import Digests
@@ -54,9 +55,9 @@ class Reference:
         is_of_rules = axis.setting in {field.name for field in fields(Learner)}
         return not is_of_rules and axis.setting.removeprefix(PREFIX) in self._estimator.get_params()
 
-    @property
-    def described(self) -> str:
-        return repr(self._settings)
+    def described(self, seeds: int) -> Any:
+        """What decides its runs, beside its digests."""
+        return repr(self._settings), seeds
 
     @property
     def digests(self) -> Digests:
@@ -71,6 +72,11 @@ class Reference:
 
     def runs(self, scorer: Scorer, seeds: int) -> list[ScoredRun]:
         """In each fold, each setting on a validation split, and then the best on the test rows."""
+        # The rules train meanwhile, and threads that spin as they wait make a fit ten times slower.
+        with threadpool_limits(1):
+            return self._runs(scorer, seeds)
+
+    def _runs(self, scorer: Scorer, seeds: int) -> list[ScoredRun]:
         task, settings, found = self._task, self._settings, []
         run, metric = partial(_run, task, scorer, self._estimator), task.metric
         for fold, (_, _, validation) in enumerate(task.folds):

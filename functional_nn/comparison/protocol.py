@@ -51,7 +51,14 @@ def evaluate(
 
 def _train(runner: Runner[ScoredRun], specs: Mapping[Candidate, Sequence[RunSpec]]) -> ScoredRuns:
     runs = iter(runner.run([spec for own in specs.values() for spec in own]))
-    return {candidate: list(islice(runs, len(own))) for candidate, own in specs.items()}
+    return {c: [_with_cost(c, run) for run in islice(runs, len(own))] for c, own in specs.items()}
+
+
+def _with_cost(candidate: Candidate, run: ScoredRun) -> ScoredRun:
+    """Nothing trains between two calls of the runner, so a step can be timed here."""
+    if run.steps_to_goal is None:
+        return run
+    return replace(run, cost_to_goal=candidate.cost_of(run.steps_to_goal, run.setting))
 
 
 def tune(runner: Runner[ScoredRun], configs: Mapping[Candidate, Sequence[Config]]) -> ScoredRuns:
@@ -131,12 +138,16 @@ def extend_epochs(
 
 
 def is_rising(candidate: Candidate, runs: Sequence[ScoredRun]) -> bool:
-    """Whether the best config over the last quarter of the epochs beats the best over the third."""
+    """Whether the best config over the last quarter of the epochs beats the best over the third.
+
+    A candidate that has reached the goal on every split needs no more epochs in any case.
+    """
     by_split = defaultdict(list)
     for run in runs:
         if run.stage == "tuning" and run.progress == 1 and run.last_quarters:
             by_split[run.split, run.seed].append(run.last_quarters)
-    if not by_split or "epochs" in candidate.space.axes:
+    reached = {(run.split, run.seed) for run in runs if run.stage == "tuning" and run.steps_to_goal}
+    if not by_split.keys() - reached or "epochs" in candidate.space.axes:
         return False
     gains = np.diff([np.max(quarters, axis=0) for quarters in by_split.values()])[:, 0]
     error = gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else _RISE / 2

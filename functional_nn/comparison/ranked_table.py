@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from .goals import Goal, in_thousands
 from .metrics import R2
 from .result import Basis, Result
 from .search import PENALTY, RATE
@@ -41,6 +42,36 @@ def other_settings(result: Result) -> str:
     return ", ".join(f"{n}={_value(v)}" for n, v in result.chosen.items() if n != RATE)
 
 
+def headings_to_goal(basis: Basis) -> list[str]:
+    if (goal := basis.goal) is None:
+        return []
+    unit = goal.unit[0].upper() + goal.unit[1:]
+    return [f"{unit} to {basis.metric.shown(goal.score)}", "95% interval", "Missed"]
+
+
+def cells_to_goal(result: Result, goal: Goal | None) -> list[str]:
+    if goal is None or result.cost_interval is None or result.fold_cost_to_goal is None:
+        return [""] * 3 * bool(goal)
+    interval = " to ".join(dict.fromkeys(map(goal.shown, result.cost_interval)))
+    missed = f"{result.misses}/{result.fold_cost_to_goal.size}"
+    return [goal.shown(result.cost_to_goal), interval, missed]
+
+
+def cost_rows(results: Sequence[Result]) -> list[list[str]]:
+    """The headings, and a row for each result that takes steps."""
+    return [
+        ["Method", "Steps", "FLOPs a step", "FLOPs a run", "Memory"],
+        *(
+            [
+                *(result.name, f"{result.steps:,}", in_thousands(result.flops_per_step)),
+                *(in_thousands(result.flops or 0), in_thousands(result.memory or 0, "B")),
+            ]
+            for result in results
+            if result.flops_per_step
+        ),
+    ]
+
+
 def rows(results: Sequence[Result], basis: Basis) -> list[list[str]]:
     """The headings, a row per result, and the baseline."""
     named = headings(basis)
@@ -70,17 +101,19 @@ def rows(results: Sequence[Result], basis: Basis) -> list[list[str]]:
             else ""
         )
         return [
-            *(result.name, *in_order(scores, intervals), rate, str(result.seeds)),
+            *(result.name, *cells_to_goal(result, basis.goal)),
+            *(*in_order(scores, intervals), rate, str(result.seeds)),
             *(f"{result.diverged}/{result.runs}", f"{result.seconds:.1f} s"),
             f"{result.compile_seconds:.1f} s",
         ]
 
     top = in_order(named, dict.fromkeys(named, "95% interval"))
     baselines = {key: shown(key, score, basis) for key, score in baseline_scores(basis).items()}
+    to_goal = headings_to_goal(basis)
     return [
-        ["Method", *top, "Rate", "Seeds", "Diverged", "Train", "Compile"],
+        ["Method", *to_goal, *top, "Rate", "Seeds", "Diverged", "Train", "Compile"],
         *map(row, results),
-        [basis.metric.baseline_name, *in_order(baselines, {}), *[""] * 5],
+        [basis.metric.baseline_name, *[""] * len(to_goal), *in_order(baselines, {}), *[""] * 5],
     ]
 
 

@@ -42,10 +42,14 @@ class Ranking:
     scores: pd.DataFrame
     signs: tuple[int, ...]  # For each task, -1 where lower is better.
 
+    def _on_one_scale(self) -> pd.DataFrame:
+        """The scores, so that a gap in one task can be set against a gap in another."""
+        return self.scores
+
     @cached_property
     def _merits(self) -> pd.DataFrame:
         """Higher is better, and a failure is further behind than any score."""
-        merits = self.scores.mul(list(self.signs), axis=0)
+        merits = self._on_one_scale().mul(list(self.signs), axis=0)
         finite = merits.to_numpy()[merits.notna().to_numpy()]
         unit = 10 ** math.ceil(math.log10(np.abs(finite).max(initial=0) or 1))
         return (merits / unit).round(_DIGITS).fillna(-4)
@@ -123,21 +127,22 @@ class Ranking:
         return " ".join([*sentences, f"Taken together, {differ} ({test}'s p = {self.p:.2g})."])
 
     def _tally(self, pair: Duel) -> str:
-        return f"{pair.b} (behind in {pair.wins} of {len(self.scores)})"
+        ties = f", tied {pair.ties}" * bool(pair.ties)
+        return f"{pair.b} ({pair.a} won {pair.wins}{ties} and lost {pair.losses})"
 
     def to_frame(self) -> pd.DataFrame:
         """The scores, a row per task, with the best method first."""
         return self.scores[self.mean_ranks.index]
 
     def shown(self, task: str, score: float) -> str:
-        return f"{score:.4g}"
+        return "failed" if math.isnan(score) else f"{score:.4g}"
 
     def rows(self) -> list[list[str]]:
         """The task-by-method table as text: the headings, a row per task, and the mean ranks."""
         return [
             ["Task", *self.mean_ranks.index],
             *(
-                [task, *("failed" if math.isnan(s) else self.shown(task, s) for s in scores)]
+                [task, *(self.shown(task, score) for score in scores)]
                 for task, scores in self.to_frame().iterrows()
             ),
             ["mean rank", *(f"{rank:.2f}" for rank in self.mean_ranks)],

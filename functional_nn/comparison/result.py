@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .finals import DIAGNOSTICS
+from .goals import Goal, costs_of, median_cost
 from .metrics import BALANCED, METRICS, R2, Interval, Metric, SplitScores, UsersMetric
 from .scores import MethodRuns, ScoredRun
-from .search import RATE, choices_of, edge_of, profile, typical
+from .search import RATE, choices_of, edge_of, expected_best, profile, typical
 from .statistics import Sampling, excess_of
 
 
@@ -28,6 +29,12 @@ class Basis:
     wild_lines: list[int] = field(default_factory=list)  # Of targets that decide the scores.
     metric_unit: float = 1
     tasks: list[str] = field(default_factory=list)  # The names of those in a sequence.
+    goal_score: float | None = None
+    cost: str = "steps"
+
+    @property
+    def goal(self) -> Goal | None:
+        return None if self.goal_score is None else Goal(self.goal_score, self.cost)
 
     @cached_property
     def metric(self) -> Metric:
@@ -90,6 +97,16 @@ class Result:
     r2_without_wild: float | None  # Where a few targets lie far from the others.
     budget: int | None  # The settings that it was allowed.
     versions: dict[str, str]  # Of the packages that it ran under.
+    expected_best: np.ndarray  # The validation score to expect of trying 1, 2, ... settings.
+    # At the chosen setting, for a method that takes steps.
+    steps: int | None = None  # Of a test run.
+    flops_per_step: int | None = None
+    memory: int | None = None  # The bytes that a step holds at once.
+    # With a goal. A miss is infinite, but for the median, which is then None.
+    cost_to_goal: float | None = None
+    cost_interval: tuple[float, float] | None = None
+    fold_cost_to_goal: np.ndarray | None = None  # (fold, seed)
+    misses: int | None = None
     # In a sequence of tasks, each one's score on its test rows: (epoch of the whole run, task).
     score_by_task: np.ndarray | None = None
     accuracy_matrix: np.ndarray | None = None  # The same at the tasks' ends: (after task, on task).
@@ -103,6 +120,11 @@ class Result:
     def rate(self) -> float | None:
         """None for `exact`, which takes no steps."""
         return self.chosen.get(RATE)
+
+    @property
+    def flops(self) -> int | None:
+        """Of a whole test run."""
+        return None if self.flops_per_step is None else self.flops_per_step * (self.steps or 0)
 
     def _by_metric(self) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -118,13 +140,18 @@ class Result:
 
     def record(self) -> dict[str, Any]:
         """A row of the ranked table, unrounded."""
-        row = {"method": self.name, "rule": self.rule, "optimizer": self.optimizer}
+        row: dict[str, Any] = {"method": self.name, "rule": self.rule, "optimizer": self.optimizer}
         for key, (mean, interval, _) in self.estimates.items():
             stem, (low, high) = key.replace("d_accuracy", "d"), interval or (None, None)
-            row |= {key: mean, f"{stem}_low": low, f"{stem}_high": high}  # type: ignore[dict-item]
+            row |= {key: mean, f"{stem}_low": low, f"{stem}_high": high}
         others = {name: value for name, value in self.chosen.items() if name != RATE}
         last = "rate", "rate_at_edge", "seeds", "diverged", "runs", "seconds", "compile_seconds"
-        return row | {name: getattr(self, name) for name in last} | others
+        costs = "steps", "flops_per_step", "memory"
+        if self.cost_interval:
+            low, high = self.cost_interval
+            row |= {"cost_to_goal": self.cost_to_goal, "cost_low": low, "cost_high": high}
+            row["misses"] = self.misses
+        return row | {name: getattr(self, name) for name in (*last, *costs)} | others
 
     def to_json(self) -> dict[str, Any]:
         names = [field.name for field in fields(self) if field.name not in _NOT_IN_JSON]
@@ -241,7 +268,7 @@ def _mean_curve(folds: Sequence[Sequence[ScoredRun]]) -> np.ndarray:
     return np.mean(means, axis=0) if means else np.full(epochs, np.nan)
 
 
-def _by_task(folds: Sequence[Sequence[ScoredRun]], basis: Basis) -> dict[str, np.ndarray]:
+def _by_task(folds: Sequence[Sequence[ScoredRun]], basis: Basis) -> dict[str, Any]:
     """A run that diverged counts as in the ranking, with the score of the baseline throughout."""
     tasks, key = len(basis.tasks), basis.metric.key
     if not (
@@ -272,6 +299,22 @@ def _span(scores: Iterable[float], basis: Basis) -> float:
     """Nobody need do worse than the baseline, however badly a setting blows up."""
     sign, baseline = basis.metric.sign, basis.baselines[basis.metric.key]
     return float(np.ptp(np.fmax(sign * np.array(list(scores)), sign * baseline)))
+
+
+def _to_goal(entry: MethodRuns, basis: Basis) -> dict[str, Any]:
+    if basis.goal is None or not entry.costs:
+        return {}
+    costs = costs_of(entry)
+    # Repeats of the folds use the same rows again, and one test set has only its seeds.
+    median, interval = median_cost(
+        costs, len(costs) // basis.repeats if costs[1:].size else costs.size
+    )
+    return {
+        "cost_to_goal": median if math.isfinite(median) else None,
+        "cost_interval": interval,
+        "fold_cost_to_goal": costs,
+        "misses": int(np.isinf(costs).sum()),
+    }
 
 
 def summarise(entry: MethodRuns, basis: Basis) -> Result:
@@ -324,5 +367,8 @@ def summarise(entry: MethodRuns, basis: Basis) -> Result:
         r2_without_wild=float(1 - np.divide(*np.sum(tame, axis=0))) if tame else None,
         budget=entry.budget or None,
         versions=entry.versions,
+        expected_best=expected_best(tuning, metric, basis.baselines[metric.key]),
+        **entry.costs,
+        **_to_goal(entry, basis),
         **_by_task(folds, basis),
     )

@@ -36,6 +36,9 @@ class ScoredRun:
     largest_loss: float = 0.0  # Of a tested row, where the ranking's metric is a mean of losses.
     progress: float = 1.0  # The share of its epochs that it had. It is less if it lost a race.
     last_quarters: Sequence[float] = ()  # In tuning, the curve's mean over its third and fourth.
+    # Both are None where the run missed the goal, or had none.
+    steps_to_goal: int | None = None
+    cost_to_goal: float | None = None
 
     @cached_property
     def setting_key(self) -> str:
@@ -58,6 +61,8 @@ class MethodRuns:
     versions: dict[str, str]  # Of the packages that it ran under.
     epochs_factor: int = 1  # By which its default epochs were extended.
     weight_paths: Sequence[str] = ()  # Of the columns of its diagnostics.
+    # At its usual setting: a test run's "steps", and a step's "flops_per_step" and "memory".
+    costs: dict[str, Any] = field(default_factory=dict)
 
     def at(self, stage: Stage) -> list[ScoredRun]:
         return [record for record in self.records if record.stage == stage]

@@ -17,6 +17,7 @@ from .task import Task
 
 _BLOWN_UP = 100  # In deviations of the target. Only a model on its way to overflowing answers so.
 _PARTS_OF_FOLD = 5  # For the spread of a metric that has no value for each row.
+_ROUNDING = 1e-6  # In float32, 19 of 20 is less than 0.95.
 _MOST_PREDICTIONS = 2000  # Of a regression, for its figure.
 
 
@@ -64,7 +65,22 @@ class Scorer:
             quarters = quarters if np.isfinite(quarters).all() else []
         scores.arrays.update(finals.packed(run) if spec.frames else {})
         scored = ScoredRun(stage, fold, seed, key.config, diverged, seconds, **scores._asdict())
-        return replace(scored, progress=spec.progress, last_quarters=quarters)
+        reached = None if diverged or stage == "final" else self._steps_to_goal(run, key)
+        return replace(
+            scored, progress=spec.progress, last_quarters=quarters, steps_to_goal=reached
+        )
+
+    def _steps_to_goal(self, run: RunResult, key: Any) -> int | None:
+        if key.goal is None:
+            return None
+        scored = run.history["by_step"]
+        scores = self.curve(run._replace(history=scored), key.fold, key.validation)
+        if key.validation is not None and not self._task.classes:
+            # A curve in tuning is in the unit of all known targets, and a goal is of these rows.
+            y = self._task.y[self._task.rows(key.fold, key.validation)[1]]
+            scores = 1 - (1 - scores) / (np.var(y / self._unit(key.validation)) or 1)
+        reached = scored["step"][scores >= key.goal - _ROUNDING]
+        return int(reached[0]) if len(reached) else None
 
     def _outputs(self, run: RunResult, fold: int, validation: int | None) -> np.ndarray:
         return run.held_out_outputs

@@ -110,7 +110,7 @@ def preferences(records: Sequence[ScoredRun], metric: Metric) -> list[dict[str, 
 
     Scores within a fraction of their standard error tie. Of those, the middle rate is the
     farthest from trouble, where the very best would often be a high rate's luck. A run that was
-    stopped early comes after all that went further.
+    stopped early comes after all that went further. Any that reached a goal come first, by cost.
     """
     runs = {record.setting_key: record for record in records}
     scores = mean_scores(records, metric)
@@ -127,7 +127,21 @@ def preferences(records: Sequence[ScoredRun], metric: Metric) -> list[dict[str, 
         tied.sort(key=lambda setting: setting[RATE])
         ranked += [*tied[len(tied) // 2 :: -1], *tied[len(tied) // 2 + 1 :]]
         left = {key: score for key, score in left.items() if score < least}
-    return ranked
+    return sorted(ranked, key=lambda setting: runs[setting_key(setting)].cost_to_goal or math.inf)
+
+
+def expected_best(records: Sequence[ScoredRun], metric: Metric, baseline: float) -> np.ndarray:
+    """The best mean score among 1, 2, ... settings, drawn at random from these.
+
+    After Dodge et al. (2019). One that diverges, or does worse, leaves its user with the
+    `baseline`. The early scores of a race would bias the curve, so a race has none.
+    """
+    if any(record.progress < 1 for record in records):
+        return np.zeros(0)
+    scores = np.nan_to_num(list(mean_scores(records, metric).values()), nan=baseline)
+    ordered, count = np.sort(np.maximum(metric.sign * scores, metric.sign * baseline)), len(scores)
+    at_most = np.linspace(0, 1, count + 1) ** np.arange(1, count + 1)[:, None]
+    return metric.sign * np.diff(at_most) @ ordered
 
 
 def typical(settings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

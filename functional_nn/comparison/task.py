@@ -178,6 +178,10 @@ class Task:
         is_small = not self.is_sparse and cells <= _MOST_ROUNDED_CELLS
         return InputSpec(shape, inputs.as_ids, is_padded=True) if is_small else inputs
 
+    def unpadded(self, inputs: InputSpec) -> InputSpec:
+        shape = inputs.shape if inputs.shape[1:] else self.x.shape[1:]
+        return inputs._replace(shape=shape, is_padded=False)
+
     @cached_property
     def inputs(self) -> Standardiser:
         kind: ScalingKind = "columns" if len(self.shape) == 1 else "pixels"

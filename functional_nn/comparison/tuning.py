@@ -4,14 +4,14 @@ import ast
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..errors import InputError, is_amount, unknown
+from ..errors import InputError, unknown
 from ..parallel.sweeping import axes_of
 from ..rules.rule import as_rule
 from ..training.learner import Learner
 from ..training.overrides import settings_of
 from .method import Method
-from .options import grid_of, listed
-from .search import PENALTY, RATE, Space
+from .options import grid_of
+from .search import RATE, Space
 
 ALL = "all"
 
@@ -71,23 +71,6 @@ def require_takers(shared: Sequence[Axis], learners: Sequence[tuple[Method, Lear
             raise unknown("method", axis.method, (method.name for method, _ in learners))
         known = {name: None for _, learner in learners for name in settings_of(learner)}
         raise unknown("setting", axis.setting, known)
-
-
-def penalties_of(method: Method, shared: Sequence[Axis]) -> tuple[float, ...]:
-    """Those that `exact` tries."""
-    asked = [axis for axis in shared if is_for_exact(axis, method)] + axes_in(method.tune)
-    for axis in asked:
-        if axis.setting not in (PENALTY, ALL):
-            raise unknown("setting of exact", axis.setting, [PENALTY])
-    given = [listed(axis.values) for axis in asked if axis.setting == PENALTY]
-    penalties = given[-1] if given else method.named_optimizer.rates
-    if not penalties or not all(is_amount(penalty) and penalty > 0 for penalty in penalties):
-        raise InputError(f"Penalties must be finite numbers above 0, not {penalties!r}.")
-    return tuple(sorted(set(map(float, penalties))))
-
-
-def is_for_exact(axis: Axis, method: Method) -> bool:
-    return axis.method == method.name if axis.method else axis.setting == PENALTY
 
 
 def space_of(

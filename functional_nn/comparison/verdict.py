@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from ..data.options import remedy
 from ..errors import in_words
+from .goals import Goal
 from .metrics import R2, Metric
 from .result import Basis, Result
 from .scores import MethodRuns
@@ -86,6 +89,41 @@ def about_others(against: Sequence[Pair], unranked: Sequence[str], metric: Metri
         sentences.append(f"Worse: {_gaps(worse, metric)}.")
     if unranked:
         sentences.append(f"Unranked, for diverging at every setting: {in_words(unranked)}.")
+    return sentences
+
+
+def about_goal(
+    results: Sequence[Result], pairs: Sequence[Pair], goal: Goal, metric: Metric
+) -> list[str]:
+    """`results` come cheapest first. Those that take no steps have no cost, and are left out."""
+    best, *others = (result for result in results if result.cost_interval)
+    target = f"the {metric.words} of {metric.shown(goal.score)}"
+    if best.cost_to_goal is None or best.cost_interval is None:
+        top = max((r for r in results if r.score is not None), key=lambda r: r.score or 0)
+        return [
+            f"No method reached {target} in more than half of its runs. {top.name} ends highest: "
+            f"{_scored(top, metric)}. Lower the goal, or train for longer."
+        ]
+
+    def missed(result: Result) -> list[str]:
+        runs = np.size(result.fold_cost_to_goal)  # type: ignore[arg-type]
+        return [f"missed in {result.misses} of {runs} runs"] * bool(result.misses)
+
+    def described(result: Result) -> str:
+        cost = [goal.shown(result.cost_to_goal)] * (result.cost_to_goal is not None)
+        return f"{result.name} ({'; '.join(cost + missed(result))})"
+
+    low, high = (goal.shown(end).replace("missed", "never") for end in best.cost_interval)
+    spread = "; ".join([f"95% interval {low} to {high}", *missed(best)])
+    beaten = {p.b for p in pairs if p.a == best.name and p.distinct and p.difference > 0}
+    is_winner = others and len(beaten) == len(others)
+    sentences = [
+        f"Use {best.name}{', the clear winner' * bool(is_winner)}: it reaches {target} in a median "
+        f"of {goal.shown(best.cost_to_goal)} {goal.unit} ({spread})."
+    ]
+    for heading, is_clear in (("Not clearly behind", False), ("Behind", True)):
+        if named := [described(other) for other in others if (other.name in beaten) == is_clear]:
+            sentences.append(f"{heading}: {in_words(named)}.")
     return sentences
 
 

@@ -60,6 +60,7 @@ class RunSpec(NamedTuple):
     name: str = ""  # Of its method.
     key: Any = None  # Among its method's runs, it is known by `str(key)`.
     tasks: tuple[Split, ...] = ()  # Parts of its split, to train on one after another.
+    scores_often: bool = False  # As for `Loop`.
 
     def steps(self, progress: float) -> int:
         """How many steps it takes in that share of its epochs."""
@@ -269,6 +270,7 @@ class Program:
 
         (loop, split, start), first = self._loop_for(device, data, specs, call), specs[0]
         loop.observer = loop.observer if first.is_observed else None
+        loop.scores_often = first.scores_often
         state = self._stacked(paused) if paused else loop.start(split, start)
         steps = range(int(state.step) if paused else 0, first.steps(first.progress))
         if first.tasks:

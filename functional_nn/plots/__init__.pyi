@@ -1,4 +1,7 @@
 from . import style as style
+from .costs import cost_curves as cost_curves
+from .costs import performance_profiles as performance_profiles
+from .costs import tuning_curves as tuning_curves
 from .layer_panels import layer_diagnostics as layer_diagnostics
 from .learning import animation as animation
 from .learning import planes as planes

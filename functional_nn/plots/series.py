@@ -42,16 +42,19 @@ def epochs(values: np.ndarray) -> np.ndarray:
 
 
 def draw(ax: Axes, curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> list[Artist]:
-    """Draw each name's (x, y), the first on top, and return the legend's entries."""
-    lines: list[Artist] = []
+    """Draw each name's (x, y), the first on top. The legend's entries are those that show."""
+    lines: list[Line2D] = []
     for rank, (name, (x, y)) in enumerate(curves.items()):
         (line,) = ax.plot(x, y, **look(rank)._asdict(), label=canvas.name(name), linewidth=1.3)
         line.set(markersize=4, markevery=_marked(y, rank), zorder=3 - rank / len(curves))
         lines.append(line)
     style.tidy(ax)
-    if others := len(lines[MOST_NAMED:]):
-        return [*lines[:MOST_NAMED], Line2D([], [], color=_UNNAMED.color, label=f"{others} more")]
-    return lines
+    named, unnamed = (
+        [line for line in part if np.isfinite(line.get_ydata()).any()]
+        for part in (lines[:MOST_NAMED], lines[MOST_NAMED:])
+    )
+    others = [Line2D([], [], color=_UNNAMED.color, label=f"{len(unnamed)} more")]
+    return [*named, *others * bool(unnamed)]
 
 
 def _marked(y: np.ndarray, rank: int) -> list[bool]:

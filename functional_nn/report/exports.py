@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from ..comparison import ranked_table
 from ..comparison.comparison import Comparison
+from ..comparison.goals import Goal
 from ..comparison.result import Basis, Result
 from .cells import as_text_cell
 
@@ -65,10 +66,13 @@ def as_latex(comparison: Comparison) -> str:
         h + " (%)" * b.endswith("%") for h, b in zip(named.values(), baselines, strict=True)
     ]
     columns = [latex_scores(results, key, basis) for key in named]
+    if basis.goal:
+        headings.insert(0, ranked_table.headings_to_goal(basis)[0])
+        columns.insert(0, latex_costs(results, basis.goal))
     return latex_table(
         list(map(latex, ["Method", *headings])),
         list(zip([latex(result.name) for result in results], *columns, strict=True)),
-        [basis.metric.baseline_name, *map(latex_score, baselines)],
+        [basis.metric.baseline_name, *[""] * bool(basis.goal), *map(latex_score, baselines)],
     )
 
 
@@ -86,6 +90,18 @@ def latex_scores(results: Sequence[Result], key: str, basis: Basis) -> list[str]
         return latex_score(shown, (interval[1] - interval[0]) / 2, is_best=shown == of_best)
 
     return [cell(mean, interval) for mean, interval, _ in estimates]
+
+
+def latex_costs(results: Sequence[Result], goal: Goal) -> list[str]:
+    """Each median cost with its 95% interval, and the least in bold."""
+    least = min((result.cost_to_goal for result in results if result.cost_to_goal), default=0)
+
+    def cell(result: Result) -> str:
+        median, interval, _ = ranked_table.cells_to_goal(result, goal)
+        median = rf"\textbf{{{median}}}" if result.cost_to_goal == least else median
+        return f"{median} ({interval})" if result.cost_to_goal else median
+
+    return list(map(cell, results))
 
 
 def latex_score(shown: str, half_width: float | None = None, is_best: bool = False) -> str:

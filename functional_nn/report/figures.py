@@ -26,6 +26,10 @@ def of_methods(comparison: Comparison, show_rows: bool) -> dict[str, Picture]:
     if any(result.rate for result in comparison.results):
         wanted["learning-curves.png"] = plots.learning_curves
         wanted["learning-rates.png"] = plots.learning_rates
+    if comparison.frontier and comparison.settings.split != "prequential":
+        wanted["costs.png"] = plots.cost_curves
+    if any(len(result.expected_best) > 1 for result in comparison.results):
+        wanted["tuning.png"] = plots.tuning_curves
     is_diagnosed, tasks = any(r.diagnostics for r in comparison.results), comparison.basis.tasks
     is_in_order = tasks or comparison.settings.split == "prequential"
     if tasks and comparison.results[0].score is not None:

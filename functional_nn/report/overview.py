@@ -4,6 +4,7 @@ import csv
 import io
 import math
 from functools import partial
+from typing import Any
 
 from .. import plots
 from ..comparison.many_tasks import Benchmark, folder_of
@@ -20,9 +21,17 @@ def benchmark_files(benchmark: Benchmark, show_rows: bool = True) -> dict[str, b
     if not show_rows:  # The notices start with those of the failures, which can quote a cell.
         failed = [f"{task} is left out: results.json says why." for task in benchmark.failures]
         notices = (*failed, *notices[len(failed) :])
-    diagram = picture(partial(plots.critical_difference, benchmark))
+    drawings: dict[str, Any] = {"critical-difference.png": plots.critical_difference}
+    if benchmark.is_by_cost:
+        drawings["performance-profiles.png"] = plots.performance_profiles
+    pictures = {name: picture(partial(draw, benchmark)) for name, draw in drawings.items()}
     folders = {task: folder_of(task) for task in benchmark.comparisons}
-    content = {"benchmark": benchmark, "folders": folders, "diagram": diagram, "provenance": record}
+    content = {
+        "benchmark": benchmark,
+        "folders": folders,
+        "pictures": pictures,
+        "provenance": record,
+    }
     texts = {
         "report.html": page.render(
             "benchmark.html", notices=notices, **content, **_tables(benchmark)
@@ -31,7 +40,7 @@ def benchmark_files(benchmark: Benchmark, show_rows: bool = True) -> dict[str, b
         "ranking.md": exports.markdown_table(benchmark.rows()),
         "ranking.tex": _as_latex(benchmark),
     }
-    return files(benchmark.to_json() | record, None, {"critical-difference.png": diagram}, texts)
+    return files(benchmark.to_json() | record, None, pictures, texts)
 
 
 def _tables(benchmark: Benchmark) -> dict[str, PageTable]:
@@ -58,13 +67,14 @@ def _as_latex(benchmark: Benchmark) -> str:
     methods, rows = list(benchmark.mean_ranks.index), []
     for task in benchmark.scores.index:
         comparison = benchmark.comparisons[task]
-        metric, by_name = comparison.metric, {result.name: result for result in comparison.results}
-        cells = exports.latex_scores(
-            [by_name[name] for name in methods], metric.key, comparison.basis
-        )
-        rows.append(
-            [exports.latex(task), exports.latex(metric.words + " (%)" * metric.is_share), *cells]
-        )
+        by_name, basis = {result.name: result for result in comparison.results}, comparison.basis
+        results, measure = [by_name[name] for name in methods], benchmark.measure(task)
+        if benchmark.is_by_cost and basis.goal:
+            cells = exports.latex_costs(results, basis.goal)
+        else:
+            cells = exports.latex_scores(results, basis.metric.key, basis)
+            measure += " (%)" * basis.metric.is_share
+        rows.append([exports.latex(task), exports.latex(measure), *cells])
     ranks = [exports.latex_score(f"{rank:.2f}") for rank in benchmark.mean_ranks]
     headings = [exports.latex(text) for text in ("Task", "Metric", *methods)]
     return exports.latex_table(headings, rows, ["mean rank", "", *ranks])

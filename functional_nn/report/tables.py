@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..comparison.comparison import Comparison
+from ..comparison.ranked_table import cost_rows
 from ..trained.table_plane import TableSeparation
 from .page_table import PageTable, Row
 
@@ -19,6 +20,19 @@ def ranking(comparison: Comparison) -> PageTable:
     ranked = len(comparison.results)
     rows = [Row(name, cells, "aside" * (k >= ranked)) for k, (name, *cells) in enumerate(lines)]
     return PageTable(headings, rows)
+
+
+def costs(comparison: Comparison) -> PageTable:
+    headings, *lines = cost_rows(comparison.results)
+    return PageTable(headings, _rows(lines))
+
+
+def savings(comparison: Comparison) -> PageTable:
+    def cells(pair: Any) -> list[str]:
+        return [f"{pair.difference:.0%}", " to ".join(f"{end:.0%}" for end in pair.interval)]
+
+    rows = [pair_row(pair, "against", cells(pair)) for pair in comparison.cost_pairs]
+    return PageTable(["Pair", "Saves", "95% interval", "p", "Differ"], rows)
 
 
 def task_matrix(comparison: Comparison, matrix: np.ndarray) -> PageTable:

@@ -16,8 +16,8 @@ from ..models.model import per_row
 from ..objective import Batch, Objective
 from ..precision import widened
 from ..tracing.factors import Factors, Layer, find_layers, with_taps
-from ..tracing.flops import periodically
 from ..tracing.graph import with_leaves
+from ..tracing.periodic import periodically
 from .curvature import curvature_noise, curvature_roots
 from .gradient import Descending
 from .rule import RuleState, Step, rule_class, static

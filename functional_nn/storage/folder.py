@@ -35,7 +35,10 @@ OUTPUTS = (
     "settings.png",
     "tasks.png",
     "plasticity.png",
+    "costs.png",
+    "tuning.png",
     "critical-difference.png",
+    "performance-profiles.png",
 )
 
 

@@ -1,15 +1,12 @@
 """Counting the arithmetic of a trace. XLA's own count takes a loop's body only once."""
 
 import math
-import re
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
-import jax
-from jax import Array
 from jax.extend.core import JaxprEqn, jaxprs_in_params
 
-T = TypeVar("T")
+from .periodic import period_of
 
 # These copy or label numbers, and compute none.
 MOVING = frozenset(
@@ -19,20 +16,11 @@ MOVING = frozenset(
 )
 # For each number of the matrix and each of its rows, after Golub and Van Loan.
 _DECOMPOSING = {"cholesky": 1 / 3, "lu": 2 / 3, "qr": 4 / 3, "geqrf": 4 / 3, "eigh": 9, "svd": 21}
-_PERIODIC = re.compile(r"every_(\d+)_steps")
 
 
-def periodically(period: int, step: Array, compute: Callable[[], T], otherwise: T) -> T:
-    """`compute()` at every so many steps, from the first. Each step counts its share of it."""
-
-    def choose(step: Array, otherwise: T) -> T:
-        return jax.lax.cond(step % period == 0, compute, lambda: otherwise)
-
-    choose.__name__ = f"every_{period}_steps"
-    return jax.jit(choose)(step, otherwise)
-
-
-def _needed(jaxpr: Any, used: Sequence[bool] | None) -> list[tuple[JaxprEqn, list[bool]]]:
+def needed_equations(
+    jaxpr: Any, used: Sequence[bool] | None = None
+) -> list[tuple[JaxprEqn, list[bool]]]:
     """The equations that its `used` results need, each with which of its own are used."""
     results = getattr(jaxpr, "jaxpr", jaxpr).outvars
     live = {
@@ -52,7 +40,7 @@ def count_flops(jaxpr: Any, used: Sequence[bool] | None = None) -> int:
     What no result needs counts nothing. A scan counts at every step, and a branch as its dearest.
     A `while_loop` counts once, since its length is not in the trace.
     """
-    return sum(_of_equation(*pair) for pair in _needed(jaxpr, used))
+    return sum(_of_equation(*pair) for pair in needed_equations(jaxpr, used))
 
 
 def _of_equation(equation: JaxprEqn, used: list[bool]) -> int:
@@ -77,8 +65,7 @@ def _of_equation(equation: JaxprEqn, used: list[bool]) -> int:
     if name == "custom_linear_solve":
         return count_flops(settings["jaxprs"].solve)
     if name == "jit":
-        period = _PERIODIC.fullmatch(settings["name"])
-        return count_flops(settings["jaxpr"], used) // (int(period[1]) if period else 1)
+        return count_flops(settings["jaxpr"], used) // period_of(settings["name"])
     if inner := list(map(count_flops, jaxprs_in_params(settings))):
         return max(inner) if name == "cond" else sum(inner) * settings.get("length", 1)
     return (

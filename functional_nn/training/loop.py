@@ -46,6 +46,7 @@ _CHUNK_BYTES = 1 << 24  # For a chunk's row numbers and kept states.
 _SEGMENTS_OF_PADDED = 64  # A fixed number, so that a padded program serves any number of epochs.
 _MOST_SEGMENTS = 1024
 _ROWS_OF_A_TASK = 1024  # That a rule is shown at its end.
+_EVERY_TENTH = np.unique(np.floor(1.1 ** np.arange(220))).astype(int)
 
 
 class RunResult(NamedTuple):
@@ -58,7 +59,7 @@ class RunResult(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    """What one call of `advance` left. The last three have a row for each segment."""
+    """What one call of `advance` left. The last four have a row for each segment."""
 
     state: State
     readout: Readout
@@ -66,6 +67,7 @@ class Chunk(NamedTuple):
     ends_epoch: Any
     kept: Kept
     measured: tuple[Info, dict[str, Any]]  # The sums of `evaluate`, and what was observed.
+    scored_at: Any = None  # In a run that `scores_often`, the step, or 0 if it was not scored.
 
 
 def draw_params(learner: Learner, seed: Any, example: Any) -> Params:
@@ -108,6 +110,8 @@ class Loop:
 
     run_shape: tuple[int, ...] = ()  # The leading axes of a state, where runs are mapped.
     patience: int | None = None  # Stop after so many epochs without a lower validation loss.
+    # Whether to score whenever the steps have grown by a tenth too, for the history's "by_step".
+    scores_often = False
     options: Options = ()  # For compiling `advance`, where it is called from the host.
 
     def __init__(
@@ -220,13 +224,25 @@ class Loop:
         """Advance, and then measure the weights that each finished epoch left."""
         split, ends = batches.split, batches.segments.ends_epoch
         (state, readout), kept = self.call(advance, "learner", state, batches, self.keep)
-        scores, sums, seen = None, {}, {}
+        scores, sums, seen, scored_at = None, {}, {}, self._scored_at(batches)
         if self.held_out:
-            arguments = kept.readout, self.held_out, split, ends, self.keep
+            is_due = ends if scored_at is None else scored_at > 0
+            arguments = kept.readout, self.held_out, split, is_due, self.keep
             scores, sums = self.call(evaluate, "model", *arguments)
         if self.observer is not None:
             seen = self.call(observe, "observer", kept.state, self.examples, split, ends)
-        return Chunk(state, readout, scores, ends, kept, (sums, seen))
+        return Chunk(state, readout, scores, ends, kept, (sums, seen), scored_at)
+
+    def _steps_to_score(self, an_epoch: int) -> np.ndarray:
+        """From the tenth epoch on, the epochs' own ends are close enough together."""
+        return _EVERY_TENTH[10 * an_epoch * self.scores_often > _EVERY_TENTH]
+
+    def _scored_at(self, batches: Batches) -> np.ndarray | None:
+        if not self.scores_often:
+            return None
+        segments, an_epoch = batches.segments, self.steps_an_epoch(batches.split)
+        steps = segments.epoch * an_epoch + segments.last
+        return steps * (segments.ends_epoch | np.isin(steps, self._steps_to_score(an_epoch)))
 
     def chunks(self, state: State, source: Iterable[Batches]) -> Iterator[Chunk]:
         """JAX's calls return at once, so the next batches are fetched while the device trains."""
@@ -246,7 +262,8 @@ class Loop:
         `state` has taken the steps before them. Segments stop at each epoch's end, and at `pauses`.
         """
         an_epoch = self.steps_an_epoch(split)
-        stops = np.union1d([*steps[an_epoch::an_epoch], steps.stop], pauses).astype(int)
+        scored = [step for step in self._steps_to_score(an_epoch).tolist() if step - 1 in steps]
+        stops = np.union1d([*steps[an_epoch::an_epoch], steps.stop, *scored], pauses).astype(int)
         first_epoch = int(state.epoch) - steps.start // an_epoch
         final_step = np.int32(int(state.step) - steps.start + length)
         segments = Segments.up_to(stops, steps.start, an_epoch, first_epoch)
@@ -326,12 +343,16 @@ class History:
         self._ends: list[np.ndarray] = []
         self._sums: list[Any] = []
         self._measured: list[Any] = []
+        self._by_step: list[Any] = []
 
     def add(self, chunk: Chunk) -> None:
         sums, measured = on_host((chunk.kept.sums, chunk.measured))
         self._ends.append(chunk.ends_epoch)
         self._sums.append(sums)
         self._measured.append(jax.tree.map(lambda leaf: leaf[chunk.ends_epoch], measured))
+        if chunk.scored_at is not None:
+            scored = chunk.scored_at, measured[0]
+            self._by_step.append(jax.tree.map(itemgetter(chunk.scored_at > 0), scored))
 
     def entries(self) -> dict[str, Any]:
         ends = np.flatnonzero(np.concatenate(self._ends)) + 1
@@ -341,7 +362,13 @@ class History:
 
         with np.errstate(all="ignore"):  # A run that diverges is marked, and is no error.
             counts, rows_seen = jax.tree.map(by_epoch, concatenated(self._sums))
-            return history_of(counts, rows_seen, *as_keys(concatenated(self._measured)))
+            entries = history_of(counts, rows_seen, *as_keys(concatenated(self._measured)))
+            if self._by_step:
+                steps, sums = concatenated(self._by_step)
+                scores = metrics(sums)
+                for_each_run = np.broadcast_to(steps, next(iter(scores.values())).T.shape).T
+                entries["by_step"] = scores | {"step": for_each_run}
+        return entries
 
 
 def history_of(counts: Info, rows_seen: Any, sums: Info, seen: dict[str, Any]) -> dict[str, Any]:

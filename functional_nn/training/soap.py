@@ -9,7 +9,7 @@ import optax
 from jax import Array
 
 from ..cpu.decompositions import eigh
-from ..tracing.flops import periodically
+from ..tracing.periodic import periodically
 
 _WIDEST = 2048  # A longer side of a matrix is not rotated.
 
