@@ -18,6 +18,7 @@ from .models import mlp as mlp
 from .objective import Batch as Batch
 from .objective import Objective as Objective
 from .parallel.sweeping import sweep as sweep
+from .playground.playing import play as play
 from .rule_contract import check_rule as check_rule
 from .trained.opening import load as load
 from .training.fitting import fit as fit

@@ -2,6 +2,8 @@ import jax
 import pytest
 from hypothesis import settings
 
+from tests import browsers
+
 # A silent broadcast is how a loss comes out wrong.
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
@@ -21,3 +23,11 @@ def _own_cache_folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session", params=["chromium", "firefox"])
+def browser(request):
+    """Each browser in turn. A test of one alone: `parametrize("browser", [...], indirect=True)`."""
+    started = browsers.start(request.param)
+    yield started
+    started.driver.quit()

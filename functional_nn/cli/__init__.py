@@ -12,6 +12,7 @@ from ..errors import InputError
 from . import terminal
 from .benchmark import benchmark
 from .compare import compare
+from .play import play
 from .predict import predict
 from .rules import rules
 from .separate import separate
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (compare, benchmark, separate, predict, rules):
+for command in (compare, benchmark, separate, play, predict, rules):
     app.command()(command)
 
 _INTERRUPTED = 130

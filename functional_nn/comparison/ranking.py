@@ -121,14 +121,10 @@ class Ranking:
         for number, heading in enumerate(headings):
             pairs = [pair for pair in against if pair.winner == (pair.b, None, best)[number]]
             if pairs:
-                sentences.append(f"{heading} {in_words(list(map(self._tally, pairs)))}.")
+                sentences.append(f"{heading} {_tallies(pairs)}.")
         differ = "the methods differ" if self.p < ALPHA else "the ranks could be chance"
         test = "Friedman" if len(self.mean_ranks) > 2 else "Wilcoxon"
         return " ".join([*sentences, f"Taken together, {differ} ({test}'s p = {self.p:.2g})."])
-
-    def _tally(self, pair: Duel) -> str:
-        ties = f", tied {pair.ties}" * bool(pair.ties)
-        return f"{pair.b} ({pair.a} won {pair.wins}{ties} and lost {pair.losses})"
 
     def to_frame(self) -> pd.DataFrame:
         """The scores, a row per task, with the best method first."""
@@ -168,6 +164,13 @@ class Ranking:
         headings, *rows = self.rows()
         table = pd.DataFrame(rows, columns=headings).to_html(index=False)
         return f"<p>{html.escape(self.verdict)}</p>{table}"
+
+
+def _tallies(pairs: list[Duel]) -> str:
+    """Such as "hinge (logistic won 4 tasks and lost 3) and delta (6 and 1)"."""
+    first, *others = pairs
+    named = f"{first.b} ({first.a} won {counted(first.wins, 'task')} and lost {first.losses})"
+    return in_words([named, *(f"{pair.b} ({pair.wins} and {pair.losses})" for pair in others)])
 
 
 def _signed_rank_p(gaps: np.ndarray) -> float:

@@ -13,6 +13,7 @@ from .feedback import (
     WeightMirror,
 )
 from .forward_forward import ForwardForward
+from .freezing import FreezeWeights
 from .gradient import Backprop, Frozen
 from .hebbian import KrotovHopfield, Oja, PolynomialPlasticity, Sanger
 from .layerwise import activities, feedback_matrices, walk_back
@@ -47,6 +48,7 @@ __all__ = [
     "FeedbackAlignment",
     "ForwardForward",
     "ForwardGradient",
+    "FreezeWeights",
     "Frozen",
     "GaussNewton",
     "Hebb",

@@ -14,7 +14,6 @@ from functional_nn.data import Scaling, load
 from functional_nn.report import comparison_files, pictures
 from functional_nn.trained.classifier import Classifier
 from functional_nn.training.frames import Trajectory
-from tests.report import browsers
 
 QUICK = {"folds": 2, "repeats": 1, "batch_size": 16}
 
@@ -120,14 +119,6 @@ def wandering(two):
         )
 
     return make
-
-
-@pytest.fixture(scope="session", params=["chromium", "firefox"])
-def browser(request):
-    """Each browser in turn. A test of one alone: `parametrize("browser", [...], indirect=True)`."""
-    started = browsers.start(request.param)
-    yield started
-    started.driver.quit()
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from functional_nn.data import load
 from functional_nn.report import separation_files
 from functional_nn.trained.table_plane import separate_table
-from tests.report.browsers import A4, PHONE
+from tests.browsers import A4, PHONE
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,6 @@ import itertools
 import json
 import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,12 +19,10 @@ from functional_nn.data import load
 from functional_nn.plots.layout import WIDTH
 from functional_nn.report import benchmark_files, comparison_files, separation_files
 from functional_nn.trained.table_plane import separate_table
-from tests.report.browsers import A4, PHONE, program
+from tests.browsers import A4, FAULTS, LEAST_PIXELS, PHONE, program
 
 pytestmark = pytest.mark.slow
 
-FAULTS = (Path(__file__).parent / "faults.js").read_text()
-LEAST_PIXELS = 10.6  # 8 points.
 LEAST_POINTS = 8.3  # Of a figure's lettering, at the size that it was drawn.
 KINDS = ("classes", "network", "regression", "text", "departments", "many classes", "long names")
 KINDS += ("separable", "overlapping", "three columns", "benchmark")

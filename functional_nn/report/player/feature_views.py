@@ -17,9 +17,9 @@ _MOST_PLANES = 12  # Beyond it, a raster is the smaller.
 _CURVE_POINTS = 101
 
 
-def regions(marks: Marks, readings: Sequence[Reading], shows_rows: bool) -> View:
+def regions(marks: Marks, readings: Sequence[Reading], shows_rows: bool, box: Box | None) -> View:
     problem, x = marks.problem, _features(marks, readings)
-    box = Box.around(x)
+    box = box or Box.around(x)
     rulers = list(map(ruler, problem.features, *box))
     if x.shape[1] == 1:
         x, box = np.column_stack([x, marks.scattered()]), Box(*np.column_stack([box, [0, 1]]))

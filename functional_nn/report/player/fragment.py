@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import numpy as np
@@ -14,10 +13,9 @@ import numpy as np
 from ...comparison.comparison import Comparison
 from ...errors import InputError
 from ...storage.atomic import write_atomically
-from . import distance_views, feature_views
-from .drawing import SIZE, View, as_positions, packed
+from .contents import contents, views_of
 from .marks import Marks, Problem
-from .readings import ClassPair, Reading, confused_pairs, read
+from .readings import confused_pairs, read
 from .slow_motion import slowed
 from .timeline import timeline
 from .track import Track
@@ -78,26 +76,9 @@ def of_tracks(problem: Problem, tracks: Sequence[Track], total: int, show_rows: 
     marks = Marks.of(problem, tracks, min(_MOST_MARKS, int(_MOST_BYTES / each / frames)))
     pairs = confused_pairs(tracks[0], marks, _MOST_PAIRS) if classes and show_rows else []
     readings = [read(track, marks, pairs) for track in tracks]
-    if has_axes and problem.classes:
-        views = [feature_views.regions(marks, readings, show_rows)]
-    elif has_axes:
-        views = [feature_views.fitted_curves(marks, readings)]
-    else:
-        views = _views_of_rows(marks, readings, pairs) if show_rows else []
-
+    views = views_of(marks, readings, pairs, has_axes, show_rows=show_rows)
     moments = timeline(problem, readings)
-    numbers = {
-        "size": SIZE.tolist(),
-        "epochs": moments.epochs.tolist(),
-        "classes": problem.classes,
-        "isLabelled": problem.is_labelled,
-        "noun": "row" if problem.y.shape[1] == 1 else "target",
-        "isFromFile": problem.lines is not None,
-        "numbers": problem.numbers(marks.rows).tolist() if show_rows else [],
-        "labels": marks.y.tolist() if show_rows else [],
-        "runs": [_about_run(r, problem, moments.epochs, show_rows) for r in readings],
-        "views": [_about_view(view, show_rows) for view in views],
-    }
+    numbers = contents(marks, readings, views, moments.epochs, show_rows)
     html = _template("player.html").render(
         problem=problem,
         tracks=tracks,
@@ -108,54 +89,14 @@ def of_tracks(problem: Problem, tracks: Sequence[Track], total: int, show_rows: 
         show_rows=show_rows,
         counted=len(marks.y),
         targets=int((~np.isnan(problem.y)).sum()),
-        style=_text("player.css"),
-        script=_text("shapes.js") + _text("panels.js") + _text("controls.js"),
+        style=asset("player.css"),
+        script=asset("shapes.js") + asset("panels.js") + asset("controls.js"),
     )
     return Player(html)
 
 
-def _views_of_rows(marks: Marks, readings: list[Reading], pairs: list[ClassPair]) -> list[View]:
-    if not marks.problem.classes:
-        return [feature_views.answers_against_truth(marks, readings)]
-    views = [distance_views.between(marks, readings, p, place) for place, p in enumerate(pairs)]
-    if len(marks.problem.classes) > 2:
-        # Pairs come first if there is a plane to see swing into place, and a cloud to cut.
-        place = len(views) * (readings[0].track.has_planes and len(marks.y) > 10)
-        views.insert(place, distance_views.all_classes(marks, readings))
-    return views
-
-
-def _about_run(
-    reading: Reading, problem: Problem, epochs: np.ndarray, show_rows: bool
-) -> dict[str, Any]:
-    track, causes = reading.track, reading.track.trajectory.causes
-    measure = "distance of {}" if track.is_one_layer else "{} in the last hidden layer"
-    about = {
-        "steps": track.trajectory.steps.tolist(),
-        "moments": np.searchsorted(epochs, track.epochs).tolist(),
-        "errors": [float(f"{e:.4g}") if np.isfinite(e) else None for e in reading.errors],
-        "measure": measure if track.has_planes else "lead of {} in score",
-    }
-    if show_rows:
-        about["causes"] = np.where(causes < 0, -1, problem.numbers(causes)).tolist()
-    if show_rows and problem.classes:
-        width = "u2" if len(problem.classes) > 256 else "u1"
-        about["answers"] = packed(np.nan_to_num(reading.answers), width)
-    return about
-
-
-def _about_view(view: View, show_rows: bool) -> dict[str, Any]:
-    shown = slice(None if show_rows else 0)
-    return {
-        "marks": packed(view.marks[shown], "u2"),
-        "positions": as_positions(view.positions[shown]),
-        "sides": view.sides,
-        "drawings": view.drawings,
-    }
-
-
 @cache
-def _text(name: str) -> str:
+def asset(name: str) -> str:
     return files(__package__).joinpath("assets", name).read_text("utf-8")
 
 
@@ -165,4 +106,4 @@ def _template(name: str) -> jinja2.Template:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return templates.from_string(_text(name))
+    return templates.from_string(asset(name))

@@ -46,6 +46,16 @@ def _in_numpy(layer: Any) -> Callable[[Params, Matrix], np.ndarray] | None:
     return None
 
 
+def activities(model: Sequential, params: Params, x: Matrix) -> list[Any]:
+    """The input and each layer's output, for plain dense layers and their activations."""
+    found = [x]
+    for layer, weights in zip(model.layers, jax.tree.map(np.asarray, params), strict=True):
+        function = _in_numpy(layer)
+        assert function is not None
+        found.append(function(weights, found[-1]))
+    return found
+
+
 @dataclass(frozen=True)
 class Track:
     """`dtype` is what the model predicts in. It decides the rows that lie right on a plane."""
@@ -118,9 +128,7 @@ class Track:
 
         params = at_frame(self.trajectory.params)
         if self._layers:
-            for layer, weights in zip(self._layers, params, strict=True):
-                x = layer(weights, x)
-            return x
+            return activities(self.network.model, params, x)[-1]  # type: ignore[arg-type]
         state = at_frame(self.trajectory.rule_state)
         with suppress(InputError):  # A model of token ids refuses to answer with NaN.
             return replace(self.network, params=params, rule_state=state).scores(x)

@@ -12,6 +12,8 @@ const brief = (value) => String(Number(value.toPrecision(3)));
 const counted = (count) => count.toLocaleString("en");
 const rowName = (data, number) => (data.isFromFile ? `line ${number}` : `x[${number}]`);
 
+const circle = (r) => `m${-r},0a${r},${r} 0 1,0 ${2 * r},0a${r},${r} 0 1,0 ${-2 * r},0`;
+
 function element(tag, attributes) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
@@ -61,16 +63,18 @@ function drawn(data, view, scene, cause, pointed) {
   const inClass = (label) => ({ fill: colourOf(label), "data-class": label });
   const at = (applies, shape) =>
     points.filter(applies).map(({ x, y }) => `M${Math.round(x)},${Math.round(data.size[1] - y)}${shape}`).join("");
-  const circle = (r) => `m${-r},0a${r},${r} 0 1,0 ${2 * r},0a${r},${r} 0 1,0 ${-2 * r},0`;
   const cross = (r) => `m${-r},${-r}l${2 * r},${2 * r}m0,${-2 * r}l${-2 * r},${2 * r}`;
   const square = (r) => `m${-r},${-r}h${2 * r}v${2 * r}h${-2 * r}z`;
   const transform = `matrix(1 0 0 -1 0 ${data.size[1]})`;
   const classOf = ({ label }) => (data.classes.length ? label : 0);
   return [
     ...areas.flatMap((area, label) => (area ? [path("region", area, { transform, ...inClass(label) })] : [])),
-    ...[...new Set(points.map(classOf))].map((label) =>
-      path("rows", at((point) => classOf(point) === label, markerOf(label, radius)), inClass(label)),
-    ),
+    ...[...new Set(points.map(classOf))].flatMap((label) => {
+      const rows = (isHeldOut) =>
+        at((point) => classOf(point) === label && Boolean(data.isHeldOut?.[point.mark]) === isHeldOut, markerOf(label, radius));
+      const heldOut = data.isHeldOut ? [path("held-out", rows(true), { stroke: colourOf(label) })] : [];
+      return [path("rows", rows(false), inClass(label)), ...heldOut];
+    }),
     path("wrong", at(isWrong, cross(Math.round(0.95 * radius)))),
     path("third", at(({ answer }) => view.sides && !view.sides.includes(answer), square(Math.round(1.5 * radius)))),
     path("border", border, { transform }),

@@ -3,11 +3,14 @@
 import base64
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 PHONE = 375
 A4 = 672  # Pixels between the page's margins.
+FAULTS = (Path(__file__).parent / "faults.js").read_text()
+LEAST_PIXELS = 10.6  # 8 points.
 
 
 class Browser:
