@@ -16,7 +16,7 @@ from ..training.learner import Learner
 from ..training.loop import size_in_bytes, tree_size, weight_shapes
 from ..training.overrides import with_settings
 from . import devices, processes, sharing
-from .program import Digests, Layout, Program, RunSpec
+from .program import Digests, Layout, Program, RunSpec, release_programs
 from .threads import pool
 
 T = TypeVar("T")
@@ -70,6 +70,7 @@ class Planner:
     """It remembers its programs from one plan to the next, so that later stages compile nothing."""
 
     def __init__(self, outputs_only: bool) -> None:
+        release_programs()
         self._outputs_only, self._devices = outputs_only, devices.local_devices()
         # A loop of small steps keeps one core busy, so each core is sent groups of its own.
         is_cpu = devices.is_cpu(self._devices[0])

@@ -1,6 +1,7 @@
 """The training loop, mapped over several runs by `jax.vmap` and compiled ahead of its use."""
 
 import functools
+import gc
 import hashlib
 import math
 import re
@@ -42,6 +43,7 @@ Config = Mapping[str, Any]  # A value for each of some settings.
 T = TypeVar("T")
 
 _FEW_FLOPS = 5e8  # Unoptimised, they take about as long as optimising would.
+_MOST_KEPT_PROGRAMS = 150
 _CALLBACK = re.compile(r"custom_call @\w*callback")
 
 
@@ -145,7 +147,7 @@ def _mapped(function: Any, width: int, split: Any, params: Any, options: Options
         return _along(jnp.expand_dims, out_axes, of_run(*lone))
 
     mapped.__name__ = function.__name__
-    return jitted(mapped, options)
+    return jitted.__wrapped__(mapped, options)  # Only this function's cache may keep it alive.
 
 
 class Program:
@@ -284,13 +286,25 @@ class Program:
         return _with_runs_first(result, self.layout.width)
 
 
-@functools.lru_cache(256)
+@functools.cache
 def _memory_use(executable: Any) -> Any:
     """JAX keeps a program for the next sweep, and measuring it takes as long as a short run."""
     try:
         return executable.get_compiled_memory_stats()
     except jax.errors.JaxRuntimeError:  # A backend need not say.
         return None
+
+
+def release_programs() -> None:
+    """Let JAX free the programs of earlier jobs, if there are many.
+
+    On a CPU each kernel is mapped into memory by itself. Linux allows a process 65,530 such maps,
+    and the compiler crashes at the next.
+    """
+    if _memory_use.cache_info().currsize > _MOST_KEPT_PROGRAMS:
+        _mapped.cache_clear()
+        _memory_use.cache_clear()
+        gc.collect()
 
 
 def _with_runs_first(result: RunResult, width: int) -> RunResult:

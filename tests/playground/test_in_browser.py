@@ -30,7 +30,7 @@ class Page:
         return self.browser.evaluate(found, f".fnn-playground {selector}") or ""
 
     def shows(self, selector, pattern):
-        waiting = WebDriverWait(self.driver, 120, 0.05)
+        waiting = WebDriverWait(self.driver, 12, 0.05)
         return waiting.until(lambda _: re.search(pattern, self.text(selector)), pattern)
 
     def choose(self, name, text):
@@ -41,7 +41,8 @@ class Page:
         self[name].click()
 
     def type(self, field, text):
-        field.send_keys(Keys.CONTROL, "a", Keys.NULL, text, Keys.ENTER)
+        field.send_keys(Keys.CONTROL, "a")
+        field.send_keys(text, Keys.ENTER)
 
     def tool(self, value):
         radio = self.browser.find(f"[type=radio][value={value}]")
