@@ -1,5 +1,7 @@
 """Sphinx's settings. The sources start at the repository's root, so links hold as they are."""
 
+import shutil
+
 from sphinx.application import Sphinx
 
 project = html_title = "functional_nn"
@@ -9,6 +11,7 @@ exclude_patterns = [".*", "build", "results"]
 root_doc = "docs/index"
 html_theme = "furo"
 html_show_copyright = False
+html_static_path, html_css_files = ["print.css"], ["print.css"]
 
 myst_heading_anchors = 3
 default_role = "code"  # Docstrings quote as Markdown does.
@@ -28,5 +31,12 @@ def _skips(app: Sphinx, what: str, name: str, member: object, *_: object) -> boo
     return (member.__doc__ or "").startswith("Alias for field number") or None
 
 
+def _add_front_page(app: Sphinx, error: Exception | None) -> None:
+    """A server answers for the site's root with index.html."""
+    if error is None:
+        shutil.copy(app.outdir / "README.html", app.outdir / "index.html")
+
+
 def setup(app: Sphinx) -> None:
+    app.connect("build-finished", _add_front_page)
     app.connect("autodoc-skip-member", _skips)

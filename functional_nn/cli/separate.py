@@ -10,8 +10,6 @@ from .arguments import Data, Force, Json, Out, reading_options, takes, text
 if TYPE_CHECKING:
     from ..trained.table_plane import TableSeparation
 
-_MOST_TERMS = 200
-
 
 @takes(reading=reading_options, without=("groups",))
 def separate(
@@ -43,9 +41,11 @@ def separate(
 
 
 def _plane_in_words(separation: "TableSeparation") -> str:
+    from ..trained.table_plane import MOST_TERMS_SHOWN
+
     if separation.equation is None:
         return "The plane has no boundary, and so no equation."
-    if (terms := sum(weight != 0 for weight in separation.plane.weights)) > _MOST_TERMS:
+    if (terms := sum(weight != 0 for weight in separation.plane.weights)) > MOST_TERMS_SHOWN:
         return f"The plane's equation has {terms:,} terms, and is in results.json."
     words = f"The plane answers {separation.data.classes[1]} where {separation.equation}"
     return f"{words}. {separation.fills_in_words}" if separation.fills else words

@@ -80,7 +80,7 @@ def curves(race: Race) -> dict[str, Any]:
     moments = [moment for moment in race.moments if moment.errors]
     errors = np.array([moment.errors for moment in moments], float)
     last, is_share = max(1, race.moments[-1].step), bool(race.points.classes)
-    top = np.nanmax(errors if is_share else 1.2 * errors[0], initial=0) or 1
+    top = 1.1 * np.nanmax(errors if is_share else errors[0], initial=0) or 1
 
     def across(steps: Any) -> Any:
         return np.sqrt(steps / last)

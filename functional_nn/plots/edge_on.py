@@ -57,10 +57,10 @@ def draw(ax: Axes, plane: Hyperplane, rows: Points) -> list[Artist]:
 
 
 def _symlog_ticks(linear_limit: float, reach: float) -> Floats:
-    """0, and up to two powers of ten on each side: more would run together."""
+    """0, and two powers of ten on each side: more would run together."""
     top, bottom = math.floor(math.log10(reach)), round(math.log10(linear_limit))
     stride = math.ceil((top - bottom + 1) / 2)
-    powers = 10.0 ** np.arange(bottom + stride - 1, top + 1, stride)
+    powers = 10.0 ** np.array([top - stride, top])
     return np.concatenate([-powers, [0], powers])
 
 

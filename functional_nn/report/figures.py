@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from .. import plots
 from ..comparison.comparison import Comparison
+from ..data import Dataset
 from ..parallel.devices import in_float64
 from ..plots import canvas
 from ..plots.sensitivity import tuned_settings
@@ -69,6 +70,11 @@ def of_spikes(scene: Scene) -> dict[str, Picture]:
     return {"spikes.png": picture(partial(plots.spikes, *shown, titles=titles))}
 
 
+def _class_names(data: Dataset) -> list[str]:
+    """A bare 0 or True says nothing without its column's name."""
+    return [c if isinstance(c, str) else f"{data.target} = {c}" for c in data.classes]
+
+
 def _draw_model(
     scene: Scene, rows: np.ndarray, confusion: np.ndarray | None, figure: Figure
 ) -> None:
@@ -80,7 +86,7 @@ def _draw_model(
             scene.data.y[rows],
             figure=figure,
             feature_names=scene.features if scene.is_dense else None,
-            class_names=scene.data.classes,
+            class_names=_class_names(scene.data),
             confusion=confusion,
         )
     if len(rows) < len(scene.data.y):

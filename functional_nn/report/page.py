@@ -1,23 +1,36 @@
 """`report.html`: one file, with its style, script and pictures inside."""
 
 import base64
+import re
 from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from ..comparison.catalogue import NOTATION
 from ..comparison.comparison import Comparison
 from ..data import Dataset
 from ..data.spelling import counted
-from ..trained.table_plane import TableSeparation
+from ..storage.provenance import is_of_benchmark
+from ..trained.table_plane import MOST_TERMS_SHOWN, TableSeparation
 from . import tables
 from .pictures import Picture
 from .player.fragment import of_comparison
 from .scene import Scene
 from .weights import weights
 from .word_weights import weightiest_words
+
+_HEADING = re.compile(r'<section id="([\w-]+)">\s*<h2>(.*?)</h2>', re.DOTALL)
+_BEFORE_TERM = re.compile(r" (?=[+-] [\d.e+-]+ \* |>= \S+$)")
+
+
+def _with_links(sections: Markup) -> Markup:
+    """A link to each section goes before the first. Users' text is escaped, so it has no tags."""
+    links = "".join(f'<a href="#{name}">{title}</a>' for name, title in _HEADING.findall(sections))
+    return Markup(str(sections).replace("<section", f"<nav>{links}</nav>\n<section", 1))
+
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
@@ -32,6 +45,7 @@ _TEMPLATES.filters |= {
     "as": format,
     "base64": lambda content: base64.b64encode(content).decode(),
     "counted": counted,
+    "with_links": _with_links,
 }
 
 
@@ -50,6 +64,7 @@ def comparison_page(
         summary,
         comparison=comparison,
         best=best,
+        is_task=is_of_benchmark(comparison.provenance),
         kept=comparison.best_of_ours,
         notation=NOTATION,
         pictures=pictures,
@@ -73,6 +88,8 @@ def separation_page(
         separation.data.summary(),
         record=separation.to_json(),
         separation=separation,
+        terms=_BEFORE_TERM.split(separation.equation or ""),
+        most_terms=MOST_TERMS_SHOWN,
         pictures=pictures,
         weights=weights(scene) if separation.equation else None,
         confusion=tables.confusion(separation.confusion, separation.data.classes),

@@ -1,6 +1,7 @@
 """A table of the page, and the width below which its rows become cards."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,12 +25,15 @@ class Row:
 class PageTable:
     """Cells are numbers that stay on one line, unless `kind` is "words".
 
-    In an "upright" table, the headings over the cells run up the page.
+    In an "upright" table, the headings over the cells run up the page. In a card, `of_row` goes
+    before its name and `of_cell` before each heading, where those could be taken for numbers.
     """
 
     headings: Sequence[object]
     rows: Sequence[Row]
     kind: str = ""
+    of_row: str = ""
+    of_cell: str = ""
 
     @property
     def width(self) -> int:
@@ -44,7 +48,9 @@ class PageTable:
     @property
     def cell_width(self) -> int:
         """In a card, the ems in which most cells fit beside their headings."""
-        widths = sorted(_widest([heading]) + cells for heading, cells in self._columns)
+        widths = sorted(
+            _widest([f"{self.of_cell}{heading}:"]) + cells for heading, cells in self._columns
+        )
         return math.ceil(widths[2 * len(widths) // 3] + 2 * _PADDING)
 
     @cached_property
@@ -56,7 +62,8 @@ class PageTable:
 
 
 def _words(texts: Iterable[object]) -> list[str]:
-    return [word for text in texts for word in str(text).split()]
+    """A line may break at a space, or after a hyphen between two letters."""
+    return [word for text in texts for word in re.split(r"\s|(?<=[a-z]-)(?=[a-z])", str(text))]
 
 
 def _widest(texts: Iterable[object]) -> float:

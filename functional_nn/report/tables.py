@@ -45,7 +45,7 @@ def task_matrix(comparison: Comparison, matrix: np.ndarray) -> PageTable:
         )
         for number, scores in enumerate(matrix, 1)
     ]
-    return PageTable(["Score on task", *range(1, len(matrix) + 1)], rows)
+    return PageTable(["Score on task", *range(1, len(matrix) + 1)], rows, of_cell="task ")
 
 
 def gaps_between(comparison: Comparison, pairs: Sequence[Any]) -> PageTable:
@@ -72,7 +72,8 @@ def confusion(counts: np.ndarray, classes: Sequence[object]) -> dict[str, PageTa
             for truth, label in enumerate(classes)
         ]
         is_upright = len(classes) > 4 and max(len(str(c)) for c in classes) in _UPRIGHT_LETTERS
-        return {"matrix": PageTable(["True ↓ Answer →", *classes], rows, "upright" * is_upright)}
+        headings, kind = ["True ↓ Answer →", *classes], "upright" * is_upright
+        return {"matrix": PageTable(headings, rows, kind, "True class ", "answered ")}
     wrong = counts - np.diag(np.diag(counts))
     worst = np.argsort(-wrong, axis=None, kind="stable")[:_MOST_MISTAKES]
     rows = [

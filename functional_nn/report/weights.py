@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Scaling
+from ..data import Dataset, Scaling
 from ..objective import decide
 from ..sparse.matrices import Matrix, cells_a_row, deviations, is_sparse
 from ..trained.regressor import Regressor
@@ -41,7 +41,7 @@ def weights(scene: Scene, show_rows: bool = True) -> dict[str, Any]:
         digits = _digits(w, b, scene, slack, decides=bool(data.classes) and not network)
     spelt = f"{{:.{digits}g}}".format
 
-    names = [f"unit {n + 1}" for n in range(shown)] if network else data.classes[:shown]
+    names = [f"unit {n + 1}" for n in range(shown)] if network else _class_names(data)[:shown]
     headings = list(names) if network or len(w) > 1 else ["Weight"]
     cells = [list(map(spelt, w[:shown, k])) for k in order]
 
@@ -70,6 +70,11 @@ def weights(scene: Scene, show_rows: bool = True) -> dict[str, Any]:
         "neurons": len(w),
         "network": network,
     }
+
+
+def _class_names(data: Dataset) -> list[str]:
+    """Among weights, a bare label such as 3 would be taken for one."""
+    return [label if isinstance(label, str) else f"class {label}" for label in data.classes]
 
 
 def _digits(w: np.ndarray, b: np.ndarray, scene: Scene, slack: float, decides: bool) -> int:

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import platform
+import re
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -53,3 +54,8 @@ def digest(*parts: Any) -> str:
         is_array = isinstance(part, np.ndarray)
         found.update(np.ascontiguousarray(part).data if is_array else json.dumps(part).encode())
     return found.hexdigest()
+
+
+def is_of_benchmark(record: dict[str, Any]) -> bool:
+    """Whether these results are a task's, in the folder of a benchmark."""
+    return bool(re.search(r"^functional(-nn |_nn\.)benchmark\b", record["command"], re.MULTILINE))

@@ -19,6 +19,8 @@ from .classifier import Classifier
 _CELLS_AT_ONCE = 1 << 20
 _MOST_SPARSE_CELLS = 5_000_000  # zeros included
 
+MOST_TERMS_SHOWN = 200  # Of an equation, in a terminal or a page.
+
 
 @dataclass(frozen=True, eq=False)
 class TableSeparation:

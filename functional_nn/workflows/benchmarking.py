@@ -3,7 +3,6 @@
 import gc
 import json
 import os
-import re
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -22,13 +21,12 @@ from ..errors import InputError
 from ..parallel import devices, processes
 from ..storage.atomic import write_atomically
 from ..storage.folder import Folder
+from ..storage.provenance import is_of_benchmark
 from .calls import as_call
 from .comparing import carry_out, divided, read_for
 from .invocation import Invocation
 from .task_lists import Options, tasks_in
 from .time_left import TimeLeft
-
-_BY_BENCHMARK = re.compile(r"^functional(-nn |_nn\.)benchmark\b", re.MULTILINE)
 
 
 def benchmark(
@@ -125,7 +123,7 @@ def _remove_rows(folder: Path) -> None:
         # What is not a benchmark's task is left as it is, and one without scores gets no page.
         with suppress(KeyError, TypeError, ValueError):
             record, task = json.loads(path.read_bytes()), path.parent
-            if _BY_BENCHMARK.search(record["command"]) and record.get("show_rows", True):
+            if is_of_benchmark(record) and record.get("show_rows", True):
                 for name in ("report.html", *FIGURES_OF_ROWS):
                     (task / name).unlink(missing_ok=True)
                 write_atomically(task / "report.html", page_without_table(Comparison.load(task)))

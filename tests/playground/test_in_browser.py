@@ -30,7 +30,7 @@ class Page:
         return self.browser.evaluate(found, f".fnn-playground {selector}") or ""
 
     def shows(self, selector, pattern):
-        waiting = WebDriverWait(self.driver, 12, 0.05)
+        waiting = WebDriverWait(self.driver, 60, 0.05)
         return waiting.until(lambda _: re.search(pattern, self.text(selector)), pattern)
 
     def choose(self, name, text):

@@ -40,7 +40,7 @@ def assert_not_cut_off(png):
 
 def test_each_kind_of_run_has_its_files(two, network, files_of):
     assert set(files_of(network)) < set(OUTPUTS)
-    assert set(files_of(two)) == set(files_of(network)) - {"time.png", "diagnostics.png"}
+    assert set(files_of(two)) == set(files_of(network)) - {"time.png", "diagnostics.png"} | {"tuning.png"}
     assert {"scores.safetensors", "ranking.tex", "hyperplane.png"} < set(files_of(two))
 
 
@@ -49,13 +49,13 @@ def test_the_page_has_the_verdict_then_every_section_and_figure(network, two, fi
     found = page(files)
     assert found.p.get_text() == json.loads(files["results.json"])["verdict"]
     assert [section["id"] for section in found.select("section")] == [
-        *("ranking", "player", "curves", "rates", "rules", "hyperplane", "confusion", "weights"),
-        *("diagnostics", "data", "repeat"),
+        *("ranking", "player", "curves", "rates", "costs", "rules", "hyperplane", "confusion"),
+        *("diagnostics", "data", "repeat", "weights"),
     ]
     assert page(files_of(two)).select("section")[2]["id"] == "pairs"
     inside = {base64.b64decode(image["src"].partition(",")[2]) for image in found.select("img")}
     pictures = {name for name in files if name.endswith(".png")}
-    assert {name for name in pictures if files[name] not in inside} == {"diagnostics.png"}
+    assert {name for name in pictures if files[name] not in inside} == {"diagnostics.png", "costs.png"}
     for content in [*inside, files["diagnostics.png"]]:
         assert_not_cut_off(content)
 
@@ -65,7 +65,7 @@ def test_the_page_s_panels_are_those_of_the_file(network, files_of):
         return np.asarray(Image.open(io.BytesIO(png)))
 
     images = page(files_of(network)).select("#diagnostics img")
-    *panels, _ = (pixels(base64.b64decode(image["src"].partition(",")[2])) for image in images)
+    _, *panels = (pixels(base64.b64decode(image["src"].partition(",")[2])) for image in images)
     joined = np.vstack([np.hstack(panels[first : first + 2]) for first in (0, 2, 4)])
     whole = pixels(files_of(network)["diagnostics.png"])
     np.testing.assert_array_equal(joined, whole[: len(joined)])
@@ -219,7 +219,7 @@ def test_the_weights_and_equation_of_separate_put_every_row_right_by_hand(places
     found = page(separation_files(separate_table(load(places, exact=True), False, "")))
     assert found.p.get_text().startswith("Separable")
     assert ((by_hand(found.find(id="weights"), places)[:, 0] >= 0) == (places.zone == "s")).all()
-    section = found.find(id="hyperplane")
+    section = found.find(id="equation")
     fill = float(re.search(r"mean: latitude = (\S+)\.", section.get_text())[1])
     assert (places.fillna(fill).eval(section.pre.get_text()) == (places.zone == "s")).all()
 

@@ -169,6 +169,68 @@ def test_the_printed_page_of_separate_has_the_equation_support_rows_and_all_weig
 
 def test_the_printed_matrix_of_twelve_classes_has_whole_words(made, visit):
     text = printed(visit(made("departments")[0]))
-    matrix = text[text.index("Confusion matrix") : text.index("Weights, in")]
+    matrix = text[text.index("Confusion matrix") : text.index("What was read")]
     words = " ".join(DEPARTMENTS).split()
     assert {word: matrix.count(word) for word in words} == dict.fromkeys(words, 2)
+
+
+def test_on_a_phone_a_count_stands_by_its_class_and_cannot_be_taken_for_one(wandering, visit):
+    page = visit(comparison_files(wandering(100, 4, 10)))
+    cell = """((cell, text) => {
+      text.selectNodeContents(cell);
+      const label = getComputedStyle(cell, "::before");
+      const gap = text.getBoundingClientRect().x - cell.getBoundingClientRect().x;
+      return [cell.dataset.heading, gap - parseFloat(label.width)];
+    })(document.querySelector(arguments[0]), new Range())"""
+    for selector, heading in ("#confusion td", "answered 0"), ("#weights td", "class 0"):
+        label, gap = page.evaluate(cell, selector)
+        assert label == heading
+        assert 0 < gap < 10
+
+
+def test_each_section_has_a_link_and_the_weights_come_last(made, visit):
+    page = visit(made("network")[0])
+    sections = page.evaluate("[...document.querySelectorAll('section')].map((s) => '#' + s.id)")
+    assert page.evaluate("[...document.querySelectorAll('nav a')].map((a) => a.hash)") == sections
+    assert sections[-1] == "#weights"
+    page.evaluate(
+        "document.querySelector('#diagnostics figure > img:last-of-type').scrollIntoView()"
+    )
+    assert (
+        0
+        <= page.evaluate("document.querySelector('#diagnostics .legend').getBoundingClientRect().y")
+        < 740
+    )
+
+
+def test_eight_rules_make_a_table_on_a_wide_screen_and_a_task_links_back(tmp_path, browser):
+    rules = (
+        "perceptron,averaged-perceptron,delta,sigmoid-delta,logistic,hinge,passive-aggressive,exact"
+    )
+    fnn.benchmark(["iris", "breast-cancer"], rules=rules, metric="balanced", out=tmp_path, **QUICK)
+    browser.view(1280)
+    browser.driver.get((tmp_path / "report.html").as_uri())
+    assert browser.find("#scores thead").is_displayed()
+    browser.find("#scores a").click()
+    browser.find(".back a").click()
+    assert browser.driver.title == "Learning rules on 2 tasks"
+
+
+def test_an_equation_breaks_between_its_terms_and_follows_the_proof(made, visit):
+    page = visit(made("separable")[0])
+    terms = page.driver.find_elements("css selector", "#proof ~ #equation span")
+    assert len(terms) == 61
+    assert len({round(term.rect["height"]) for term in terms}) == 1
+
+
+def test_an_equation_of_hundreds_of_terms_is_left_to_the_results():
+    x = np.random.default_rng(0).normal(size=(20, 300))
+    files = separation_files(separate_table(load((x, x[:, 0] > 0)), False, "functional-nn"))
+    assert b"It has 300 terms" in files["report.html"]
+    assert b"* x300" in files["results.json"]
+
+
+def test_a_sample_of_a_regression_s_answers_is_called_one():
+    x = np.random.default_rng(0).normal(size=(2400, 2))
+    page = comparison_files(fnn.compare((x, x.sum(1)), rules="exact", **QUICK))["report.html"]
+    assert b"A sample of 1,200 of the 2,400 rows is drawn" in page

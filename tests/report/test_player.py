@@ -1,5 +1,6 @@
 """The player's numbers, against a forward pass written out by hand and the models' own answers."""
 
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -267,3 +268,12 @@ def test_two_features_are_drawn_in_the_tables_units():
         drawn = np.column_stack([points, np.ones(20)]) @ planes[frame].T
         assert np.array_equal(drawn.argmax(1), scores_by_hand(track, frame, x).argmax(1))
     assert ">17000000" in player.html
+
+
+def test_the_pairs_are_those_confused_on_held_out_rows():
+    problem, tracks = made_up(60, 4, 5)
+    confusion = np.diag([50.0] * 5)
+    confusion[[4, 1, 2], [0, 3, 4]] = 9, 5, 0.2
+    html = player_of(replace(problem, confusion=confusion), tracks).html
+    pairs = re.findall(r"<option>kind (\d) and kind (\d)", html)
+    assert pairs == [("0", "4"), ("1", "3"), ("2", "4")]

@@ -155,3 +155,45 @@ def test_without_rows_the_errors_still_play(watch, features, classes):
     assert texts(page, ".fnn-status")[0].endswith("step 3")
     assert texts(page, ".fnn-rows") == []
     assert len(page.driver.find_elements("css selector", ".fnn-border")) == (features <= 2)
+
+
+def swipe(page, kind, *moves):
+    """From the middle of the error curve."""
+    actions = ActionChains(page.driver, duration=60, devices=[PointerInput(kind, kind)])
+    actions.click_and_hold(page.find(".fnn-errors svg"))
+    for move in moves:
+        actions.move_by_offset(*move)
+    actions.release().perform()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pointer", ["mouse", "touch"])
+def test_a_drag_past_the_curve_s_end_reaches_it_and_a_finger_can_scroll(watch, pointer):
+    page = watch(player_of(*made_up(10, 3, 2, runs=4, frames=41)))
+    if pointer == "touch":
+        swipe(page, pointer, (1, -20), (1, -20), (1, -20))
+        assert texts(page, "output") == ["Epoch 0 of 40"]
+    room = (
+        373
+        - page.find(".fnn-errors svg").rect["x"]
+        - page.find(".fnn-errors svg").rect["width"] / 2
+    )
+    swipe(page, pointer, (30, 0), (int(room) - 32, 0))
+    assert texts(page, "output") == ["Epoch 40 of 40"]
+
+
+@pytest.mark.slow
+def test_the_menu_of_pairs_stays_in_view_and_its_choice_outlasts_back(watch):
+    page = watch(player_of(*made_up(18, 4, 3, runs=4)))
+    assert "this pair's 12 rows" in texts(page, ".fnn-status")[0]
+    assert texts(page, ".fnn-key")[0].startswith("y: kind 0")
+    page.evaluate("scrollTo(0, 500)")
+    page.find("button").send_keys(Keys.TAB)
+    covering = """((box) => document.elementFromPoint(box.x + 9, box.y + 9).tagName)(
+        document.activeElement.getBoundingClientRect())"""
+    assert page.evaluate(covering) == "SELECT"
+    page.find("option:nth-child(3)").click()
+    chosen = page.find("option:checked").text
+    page.driver.get("about:blank")
+    page.driver.back()
+    assert page.find("option:checked").text == chosen

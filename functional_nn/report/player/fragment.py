@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -59,6 +59,7 @@ def of_comparison(comparison: Comparison, show_rows: bool = True) -> Player:
     data = comparison.data.training_part()
     classes, features = list(map(str, data.classes)), data.encoding.features
     problem = Problem(data.x, data.y[:, None], classes, features, data.target, data.lines)
+    problem = replace(problem, confusion=comparison.results[0].confusion)
     tracks = [Track(name, *replay) for name, replay in comparison.replays.items()]
     return of_tracks(problem, tracks[:MOST_RUNS], len(comparison.results), show_rows)
 

@@ -23,6 +23,7 @@ class Problem:
         target: the name of `y`.
         lines: each row's line in its file. Without them a row goes by its index.
         is_labelled: if not, `y` is 0, and the classes are the two sides of the first output.
+        confusion: counts of (true class, answer) on held-out rows, if there were any.
     """
 
     x: Matrix
@@ -32,6 +33,7 @@ class Problem:
     target: str
     lines: np.ndarray | None = None
     is_labelled: bool = True
+    confusion: np.ndarray | None = None
 
     def numbers(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.lines is None else self.lines[rows]

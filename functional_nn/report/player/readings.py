@@ -83,8 +83,8 @@ def _lengths(track: Track, marks: Marks, frame: int) -> np.ndarray:
 
 
 def confused_pairs(track: Track, marks: Marks, most: int) -> list[ClassPair]:
-    """Those that the trained model mixes up most, and then those that are the closest rivals."""
-    classes, y = len(marks.problem.classes), marks.y
+    """Those that are mixed up most on held-out rows, then on the marks, then the closest rivals."""
+    classes, y, held_out = len(marks.problem.classes), marks.y, marks.problem.confusion
     if classes == 2:
         return [(0, 1)]
     confusion = np.zeros((classes, classes))
@@ -94,4 +94,5 @@ def confused_pairs(track: Track, marks: Marks, most: int) -> list[ClassPair]:
         np.add.at(confusion, (y, rivals), 1 + len(y) * (decide(scores) != y))
     labels = np.unique(y) if np.ptp(y) else np.union1d(y, (y + 1) % classes)
     pairs = itertools.combinations(labels.tolist(), 2)
-    return sorted(pairs, key=lambda pair: -confusion[pair] - confusion[pair[::-1]])[:most]
+    counts = [each + each.T for each in (held_out, confusion) if each is not None]
+    return sorted(pairs, key=lambda pair: [-each[pair] for each in counts])[:most]

@@ -2,6 +2,7 @@
 
 const SECONDS = 10; // For the whole of training.
 const REACH = 24; // In pixels, from the pointer to a row. A finger needs as much.
+const SLOP = 8; // A finger that taps moves up to so many pixels.
 
 function start(root) {
   const one = (selector) => root.querySelector(selector);
@@ -79,8 +80,17 @@ function start(root) {
     }, interval);
   }
 
+  // A finger that comes down on the curve may be scrolling. It scrubs once it moves across, or lifts.
+  let press = null;
   function scrub(event) {
-    if (!event.buttons) return;
+    if (event.type === "pointerdown") {
+      press = event;
+      errors.setPointerCapture(event.pointerId); // So that a drag goes on past the curve's end.
+    }
+    if (!errors.hasPointerCapture(event.pointerId)) return;
+    const [across, up] = [event.clientX - press.clientX, event.clientY - press.clientY].map(Math.abs);
+    const isMeant = event.type === "pointerup" ? up <= Math.max(across, SLOP) : across > Math.max(up, SLOP);
+    if (event.pointerType === "touch" && !isMeant) return;
     const box = errors.getBoundingClientRect();
     pause();
     go(Math.round(((event.clientX - box.left) / box.width) * last));
@@ -93,12 +103,11 @@ function start(root) {
     event.stopPropagation(); // A notebook has its own use for the arrows.
     if (event.key === " ") event.preventDefault(), playOrPause();
   });
-  errors.addEventListener("pointerdown", scrub);
-  errors.addEventListener("pointermove", scrub);
+  for (const type of ["pointerdown", "pointermove", "pointerup"]) errors.addEventListener(type, scrub);
   root.addEventListener("pointerdown", point);
   root.addEventListener("pointermove", point);
   root.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && point(event));
-  addEventListener("pageshow", draw);
+  addEventListener("pageshow", () => setTimeout(draw));
   // Paper cannot play, so a player that is still at the start prints the end.
   addEventListener("beforeprint", () => {
     if (range.valueAsNumber > 0) return;

@@ -86,14 +86,17 @@ function drawn(data, view, scene, cause, pointed) {
 const isWrong = ({ label, answer }) => answer !== undefined && answer !== label;
 
 // How the model does, the step, and any remarks on the picture.
-function statusOf(data, run, frame, scene) {
+function statusOf(data, view, run, frame, scene) {
   const [error, cause, points] = [run.errors[frame], run.causes?.[frame] ?? -1, scene?.points ?? []];
   const outside = points.filter(({ y }) => y < 0 || y > data.size[1]).length;
   let tally = `${brief(100 * error)}% wrong`;
   if (error === null) tally = "diverged";
   else if (!data.isLabelled) tally = `RMS output ${brief(error)}`;
   else if (!data.classes.length) tally = `RMSE ${brief(error)}`;
-  else if (points.length) tally = `${points.filter(isWrong).length} of ${points.length} ${data.noun}s wrong`;
+  else if (points.length) {
+    const whose = view.sides && data.classes.length > 2 ? "this pair's " : "";
+    tally = `${points.filter(isWrong).length} of ${whose}${points.length} ${data.noun}s wrong`;
+  }
   const remarks = [
     scene?.scale === 0 && "no plane yet",
     scene?.areas.filter(Boolean).length === 1 && "no border in view",
@@ -113,7 +116,7 @@ function show(figure, data, index, view, moment, pointed) {
   const shapes = scene ? drawn(data, view, scene, run.causes?.[frame], pointed) : [];
   figure.querySelector(".fnn-picture")?.replaceChildren(...shapes);
   const status = figure.querySelector(".fnn-status").children;
-  statusOf(data, run, frame, scene).forEach((text, at) => (status[at].textContent = text));
+  statusOf(data, view, run, frame, scene).forEach((text, at) => (status[at].textContent = text));
 
   const [bar, words] = figure.querySelector(".fnn-scale")?.children ?? [];
   if (bar) {
