@@ -1,8 +1,7 @@
-"""Every rule for networks on scikit-learn's digits, against the accuracy that it should reach.
+"""Every rule for networks on scikit-learn's digits, against a regression floor.
 
-Each rule has the network and the rate of its reference, and trains for 50 epochs of Adam in
-batches of 32. The networks are narrow because a wide one does well even with frozen hidden layers.
-The references are our own throwaway runs in NumPy.
+Each rule trains for 50 epochs of Adam in batches of 32, at one rate. A floor only shows that a rule
+has not broken. The networks are narrow, since a wide one does well with frozen hidden layers.
 """
 
 from dataclasses import replace
@@ -21,36 +20,33 @@ def relu(*widths: int) -> fnn.Sequential:
 
 
 LINEAR = fnn.Sequential([fnn.linear(8), fnn.linear(10)])
-# At a constant rate the prototypes never come to rest. The reference's falls to zero too.
+# At a constant rate the prototypes never come to rest.
 COMPETING = {"model": relu(16, 10), "schedule": "cosine"}
-# Each method with its mean test accuracy (%). Without a model, it has 8-8 tanh.
+# Each method with the floor for its mean test accuracy (%). Without a model, it has 8-8 tanh.
 CASES = [
-    (at_rate("backprop", 0.01), 95.6),
-    (at_rate("sign-symmetry", 0.01), 95.1),
-    (at_rate("kolen-pollack", 0.01), 95.3),
-    (at_rate("weight-mirror", 0.01), 94.1),
-    (at_rate("predictive-coding", 0.01), 94.9),
-    # The reference has one target propagation, and does not name the variant.
-    (at_rate("target-propagation", 0.01), 94.9),
-    (at_rate("simplified-target-propagation", 0.01), 94.9),
-    (at_rate("feedback-alignment", 0.01), 93.1),
-    (at_rate("direct-feedback", 0.01), 93.0),
-    (at_rate("drtp", 0.01), 75.0),
-    (at_rate("local-loss", 0.01), 95.2),
-    (at_rate("local-loss-fixed", 0.01), 86.0),
-    (at_rate("node-perturbation", 0.003), 89.2),
-    (at_rate("weight-perturbation", 0.01), 70.8),
-    (at_rate("forward-gradient", 0.01), 70.8),
-    (at_rate("frozen", 0.1), 62.8),
-    (at_rate("forward-forward", 0.01, model=relu(16, 16, 10)), 95.6),
-    (at_rate("pepita", 0.003, model=relu(16, 10)), 94.2),
-    # Twice the references' rate, because the network runs on half of each weight.
-    (at_rate("equilibrium-propagation", 0.006, model=fnn.mlp(16, 10)), 96.5),
-    (at_rate("equilibrium-propagation-one-sided", 0.006, model=fnn.mlp(16, 10)), 94.9),
-    # These references were trained without labels and then read out, as in the study `hebbian`.
-    (at_rate("sanger", 0.01, model=LINEAR), 90.1),
-    (at_rate("krotov-hopfield", 0.1, **COMPETING), 94.3),
-    (at_rate("krotov-hopfield, delta 0", 0.1, rules.KrotovHopfield(0.0), **COMPETING), 95.4),
+    (at_rate("backprop", 0.01), 92.6),
+    (at_rate("sign-symmetry", 0.01), 92.1),
+    (at_rate("kolen-pollack", 0.01), 92.3),
+    (at_rate("weight-mirror", 0.01), 91.1),
+    (at_rate("predictive-coding", 0.01), 91.9),
+    (at_rate("target-propagation", 0.01), 91.9),
+    (at_rate("simplified-target-propagation", 0.01), 91.9),
+    (at_rate("feedback-alignment", 0.01), 90.1),
+    (at_rate("direct-feedback", 0.01), 90.0),
+    (at_rate("drtp", 0.01), 72.0),
+    (at_rate("local-loss", 0.01), 92.2),
+    (at_rate("local-loss-fixed", 0.01), 83.0),
+    (at_rate("node-perturbation", 0.003), 86.2),
+    (at_rate("weight-perturbation", 0.01), 67.8),
+    (at_rate("forward-gradient", 0.01), 67.8),
+    (at_rate("frozen", 0.1), 59.8),
+    (at_rate("forward-forward", 0.01, model=relu(16, 16, 10)), 92.6),
+    (at_rate("pepita", 0.003, model=relu(16, 10)), 91.2),
+    (at_rate("equilibrium-propagation", 0.006, model=fnn.mlp(16, 10)), 93.5),
+    (at_rate("equilibrium-propagation-one-sided", 0.006, model=fnn.mlp(16, 10)), 91.9),
+    (at_rate("sanger", 0.01, model=LINEAR), 87.1),
+    (at_rate("krotov-hopfield", 0.1, **COMPETING), 91.3),
+    (at_rate("krotov-hopfield, delta 0", 0.1, rules.KrotovHopfield(0.0), **COMPETING), 92.4),
 ]
 # Above this, the network would be too wide to show that hidden layers learn.
 FROZEN_CEILING = 75.0
@@ -67,14 +63,14 @@ def measure(cases: list[tuple[fnn.Method, float]], repeats: int) -> list[Finding
         diagnostics=False,
     )
     print(found.table())
-    findings = findings_of(found, {method.name: value for method, value in cases}, below=3)
+    findings = findings_of(found, {method.name: value for method, value in cases}, below=0)
     return [replace(f, high=FROZEN_CEILING) if f.name == "frozen" else f for f in findings]
 
 
 def main() -> None:
     arguments = command_line("digits", __doc__, repeats=2)
     findings = measure(CASES, arguments.repeats)
-    report(arguments, findings, dot_plot(findings, "Test accuracy (%)", "reference"))
+    report(arguments, findings, dot_plot(findings, "Test accuracy (%)", "floor"))
 
 
 if __name__ == "__main__":

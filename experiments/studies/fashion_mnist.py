@@ -9,30 +9,29 @@ from . import fashion_data
 from .references import at_rate, findings_of
 from .study import command_line, dot_plot, report
 
-# Test accuracy (%) of our own throwaway runs: the lowest of three seeds, where there were any.
-REFERENCE = {
-    "backprop": 86.2,
-    "sign-symmetry": 86.2,
-    "kolen-pollack": 85.8,
-    "predictive-coding": 85.7,
+# For the test accuracy, in percent. A floor only shows that a rule has not broken.
+FLOORS = {
+    "backprop": 84.7,
+    "sign-symmetry": 84.7,
+    "kolen-pollack": 84.3,
+    "predictive-coding": 84.2,
     "target-propagation": None,
     "simplified-target-propagation": None,
-    "feedback-alignment": 85.3,
-    "direct-feedback": 85.0,
-    "drtp": 83.4,
+    "feedback-alignment": 83.8,
+    "direct-feedback": 83.5,
+    "drtp": 81.9,
     "node-perturbation": None,
     "weight-perturbation": None,
     "forward-gradient": None,
-    "frozen": 81.7,
+    "frozen": 80.2,
 }
-ALLOWED_SHORTFALL = 1.5
 
 
 def main() -> None:
     arguments = command_line("fashion_mnist", __doc__, fashion_data.FOLDER, seeds=3)
     found = fnn.compare(
         arguments.data,
-        rules=[at_rate(name, 3e-3 if name == "frozen" else 1e-3) for name in REFERENCE],
+        rules=[at_rate(name, 3e-3 if name == "frozen" else 1e-3) for name in FLOORS],
         hidden=(256, 256),
         epochs=5,
         batch_size=128,
@@ -40,8 +39,8 @@ def main() -> None:
         diagnostics=False,
     )
     print(found)
-    findings = findings_of(found, REFERENCE, below=ALLOWED_SHORTFALL)
-    report(arguments, findings, dot_plot(findings, "Test accuracy (%)", "reference, lowest"))
+    findings = findings_of(found, FLOORS, below=0)
+    report(arguments, findings, dot_plot(findings, "Test accuracy (%)", "floor"))
 
 
 if __name__ == "__main__":

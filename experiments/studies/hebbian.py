@@ -1,7 +1,7 @@
 """Hebbian layers, trained on digits without labels and then read out.
 
 Each seed has its own stratified 80/20 split. A layer trains for 50 epochs on centred pixels, and
-logistic regression then reads its outputs. The references are our own throwaway runs in NumPy.
+logistic regression then reads its outputs. A floor only shows that a rule has not broken.
 """
 
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ class Case(NamedTuple):
     rule: rules.Rule
     layer: fnn.Sequential
     training: dict[str, Any]
-    reference: float  # mean test accuracy (%)
+    floor: float  # For the mean test accuracy, in percent.
 
 
 RELU = fnn.Sequential([fnn.linear(16), jax.nn.relu])
@@ -30,11 +30,10 @@ PLAIN = {"learning_rate": 0.05}
 FALLING = {"optimizer": optax.adam, "learning_rate": 0.1, "schedule": "cosine"}
 CASES = {
     # Its neurons all find one component, and the readout lives on the chance differences left.
-    # The reference is the mean of three runs, from 34.7 to 48.3.
-    "oja": Case(rules.Oja(), fnn.linear(8), PLAIN, 41.8),
-    "sanger": Case(rules.Sanger(), fnn.linear(8), PLAIN, 90.1),
-    "krotov-hopfield": Case(rules.KrotovHopfield(), RELU, FALLING, 94.3),
-    "the same, delta 0": Case(rules.KrotovHopfield(0.0), RELU, FALLING, 95.4),
+    "oja": Case(rules.Oja(), fnn.linear(8), PLAIN, 38.8),
+    "sanger": Case(rules.Sanger(), fnn.linear(8), PLAIN, 87.1),
+    "krotov-hopfield": Case(rules.KrotovHopfield(), RELU, FALLING, 91.3),
+    "the same, delta 0": Case(rules.KrotovHopfield(0.0), RELU, FALLING, 92.4),
 }
 
 
@@ -57,10 +56,10 @@ def main() -> None:
     arguments = command_line("hebbian", __doc__, seeds=5)
     seeds = range(arguments.seeds)
     findings = [
-        Finding(name, [accuracy(case, s) for s in seeds], case.reference, low=case.reference - 3)
+        Finding(name, [accuracy(case, s) for s in seeds], case.floor, low=case.floor)
         for name, case in CASES.items()
     ]
-    report(arguments, findings, dot_plot(findings, "Test accuracy (%)", "reference"))
+    report(arguments, findings, dot_plot(findings, "Test accuracy (%)", "floor"))
 
 
 if __name__ == "__main__":

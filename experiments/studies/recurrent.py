@@ -3,7 +3,7 @@
 Digits are read a row at a time and labelled at the last step, for 50 epochs. In the Add task the
 target at each step depends on two earlier random bits, and training sees 1,000 fresh batches. Its
 cross-entropy is 0.662 with no memory, 0.519 knowing the nearer bit and 0.454 knowing both.
-The references are our own throwaway runs in NumPy.
+The floors and ceilings only show that a rule has not broken.
 """
 
 import numpy as np
@@ -26,24 +26,24 @@ RULES = {
     "rflo, random": rules.RFLO(),
     "reservoir": rules.Frozen(),
 }
-# The rate and the mean result of each reference. RTRL's are those of BPTT.
+# Each rule's rate, with the floor for its accuracy or the ceiling for its loss.
 DIGITS = {
-    "bptt": (0.01, 94.5),
-    "rtrl": (0.01, 94.5),
-    "truncated at 4": (0.01, 93.1),
-    "uoro": (0.003, 87.1),
-    "rflo, symmetric": (0.01, 88.3),
-    "rflo, random": (0.01, 85.8),
-    "reservoir": (0.1, 81.9),
+    "bptt": (0.01, 91.5),
+    "rtrl": (0.01, 91.5),
+    "truncated at 4": (0.01, 90.1),
+    "uoro": (0.003, 84.1),
+    "rflo, symmetric": (0.01, 85.3),
+    "rflo, random": (0.01, 82.8),
+    "reservoir": (0.1, 78.9),
 }
 ADD = {
-    "bptt": (0.01, 0.456),
-    "truncated at 10": (0.01, 0.461),
-    "truncated at 4": (0.001, 0.572),
-    "uoro": (0.003, 0.492),
-    "rflo, symmetric": (0.001, 0.549),
-    "rflo, random": (0.001, 0.557),
-    "reservoir": (0.1, 0.565),
+    "bptt": (0.01, 0.486),
+    "truncated at 10": (0.01, 0.491),
+    "truncated at 4": (0.001, 0.602),
+    "uoro": (0.003, 0.522),
+    "rflo, symmetric": (0.001, 0.579),
+    "rflo, random": (0.001, 0.587),
+    "reservoir": (0.1, 0.595),
 }
 LENGTH, UNSCORED, HELD = 40, 10, 2
 
@@ -77,17 +77,17 @@ def by_rows() -> list[Finding]:
     how = {"epochs": 50, "repeats": 1, "seeds": 1, "diagnostics": False}
     found = fnn.compare("digits", rules=methods, model="rnn", hidden=16, **how)
     print(found.table())
-    return findings_of(found, {name: value for name, (_, value) in DIGITS.items()}, below=3)
+    return findings_of(found, {name: value for name, (_, value) in DIGITS.items()}, below=0)
 
 
 def main() -> None:
     arguments = command_line("recurrent", __doc__, seeds=5)
     seeds, digits = range(arguments.seeds), by_rows()
     add = [
-        Finding(f"Add: {name}", [add_loss(name, s) for s in seeds], expected, high=expected + 0.03)
-        for name, (_, expected) in ADD.items()
+        Finding(f"Add: {name}", [add_loss(name, s) for s in seeds], ceiling, high=ceiling)
+        for name, (_, ceiling) in ADD.items()
     ]
-    report(arguments, digits + add, dot_plot(digits, "Test accuracy by rows (%)", "reference"))
+    report(arguments, digits + add, dot_plot(digits, "Test accuracy by rows (%)", "floor"))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from .study import Finding, report
 
 
 def at_rate(name: str, rate: float, rule: Any = None, model: Any = None, **more: Any) -> fnn.Method:
-    """A method with its reference's settings, so that nothing is chosen. `name` names the rule."""
+    """A method with fixed settings, so that nothing is chosen. `name` names the rule."""
     settings = {setting: [value] for setting, value in {"learning_rate": rate, **more}.items()}
     return fnn.Method(name, rule=rule or name, model=model, tune=settings)
 

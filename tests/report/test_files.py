@@ -40,7 +40,9 @@ def assert_not_cut_off(png):
 
 def test_each_kind_of_run_has_its_files(two, network, files_of):
     assert set(files_of(network)) < set(OUTPUTS)
-    assert set(files_of(two)) == set(files_of(network)) - {"time.png", "diagnostics.png"} | {"tuning.png"}
+    assert set(files_of(two)) == set(files_of(network)) - {"time.png", "diagnostics.png"} | {
+        "tuning.png"
+    }
     assert {"scores.safetensors", "ranking.tex", "hyperplane.png"} < set(files_of(two))
 
 
@@ -55,7 +57,10 @@ def test_the_page_has_the_verdict_then_every_section_and_figure(network, two, fi
     assert page(files_of(two)).select("section")[2]["id"] == "pairs"
     inside = {base64.b64decode(image["src"].partition(",")[2]) for image in found.select("img")}
     pictures = {name for name in files if name.endswith(".png")}
-    assert {name for name in pictures if files[name] not in inside} == {"diagnostics.png", "costs.png"}
+    assert {name for name in pictures if files[name] not in inside} == {
+        "diagnostics.png",
+        "costs.png",
+    }
     for content in [*inside, files["diagnostics.png"]]:
         assert_not_cut_off(content)
 
