@@ -19,7 +19,8 @@ autodoc_default_options = {
     "members": True,
     "member-order": "bysource",
     # Members of public classes that are there for the package's other modules.
-    "exclude-members": "footnotes, from_json, given, group_column, grown, named_baseline, "
+    "exclude-members": "digits_that_keep, footnotes, from_json, given, "
+    " group_column, grown, named_baseline, "
     "named_optimizer, of, require_classes, to_bytes, with_limits, without_rows",
 }
 autodoc_typehints = "none"

@@ -141,19 +141,24 @@ class Comparison:
         costs = {
             r.name: r.fold_cost_to_goal for r in self.results if r.fold_cost_to_goal is not None
         }
-        return cost_pairs(costs, self.basis.sampling)
+        return (
+            cost_pairs(costs, self.basis.sampling, self.basis.goal.error) if self.basis.goal else ()
+        )
 
     @cached_property
     def frontier(self) -> tuple[str, ...]:
         """The methods that none beats on both the score and the FLOPs of a run, cheapest first."""
-        found, least = [], math.inf
-        for result in sorted(
-            self._by_score, key=lambda r: (-self.metric.sign * (r.score or 0), r.flops or 0)
-        ):
-            if result.score is not None and result.flops and result.flops < least:
-                found.append(result.name)
-                least = result.flops
-        return tuple(reversed(found))
+        # Under a budget, the FLOPs differ only by the rounding to whole epochs.
+        merits = {
+            result.name: (self.settings.flops or result.flops, -self.metric.sign * result.score)
+            for result in self._by_score
+            if result.score is not None and result.flops
+        }
+        found = list[str]()
+        for name in sorted(merits, key=merits.__getitem__):
+            if not found or merits[name][1] < merits[found[-1]][1]:
+                found.append(name)
+        return tuple(found)
 
     @cached_property
     def forgetting_pairs(self) -> tuple[Pair, ...]:
@@ -205,7 +210,7 @@ class Comparison:
         about_data = *verdict.about_terms(self.entries), *self.remarks
         about_data += tuple(verdict.about_giveaway(self.giveaway))
         if goal := self.basis.goal:
-            about = verdict.about_goal(self.results, self.cost_pairs, goal, self.metric)
+            about = verdict.about_goal(self.results, self.cost_pairs, goal, self.basis)
             return " ".join([*about, *about_data])
         against = [pair for pair in self.pairs if pair.a == best.name]
         unranked = [result.name for result in self.results if result.score is None]
@@ -224,7 +229,9 @@ class Comparison:
     @property
     def footnotes(self) -> list[str]:
         """What belongs under the table."""
-        return ranked_table.footnotes(self.results, self.basis)
+        notes = ranked_table.footnotes(self.results, self.basis)
+        epochs = [f"{r.name} {len(r.error_by_epoch):,}" for r in self.results if r.steps]
+        return notes + [f"The epochs that fit: {', '.join(epochs)}."] * bool(self.settings.flops)
 
     def rows(self) -> list[list[str]]:
         """The ranked table as text: the headings, a row per method, and the baselines."""

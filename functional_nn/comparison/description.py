@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..errors import in_words
 from .architectures import models_in_words
 from .candidates import Candidate
-from .goals import UNITS, in_thousands
+from .goals import Goal, in_thousands
 from .metrics import Metric
 from .protocol import EPOCHS_FACTOR, MOST_EPOCH_EXTENSIONS, ScoredRuns, is_rising
 from .scores import MethodRuns
@@ -47,9 +47,8 @@ def protocol_in_words(
     batches = f"in batches of {values_of('batch_size')}"
     ranking = metric.words
     if options.goal is not None:
-        ranking = (
-            f"the {UNITS[options.cost]} to reach the {ranking} of {metric.shown(options.goal)}"
-        )
+        goal = Goal(options.goal, options.cost)
+        ranking = f"the {goal.unit} to reach the {ranking} of {goal.target(metric)}"
     return f"{splits.words} {model}, {length} {batches}{more}, ranked by {ranking}."
 
 

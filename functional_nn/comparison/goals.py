@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr, stdtr
 
+from .metrics import Metric
 from .scores import MethodRuns
 from .statistics import ALPHA, Pair, Sampling, holm
 
 UNITS = {"steps": "steps", "flops": "FLOPs", "seconds": "seconds"}
 
 _RESOLUTION = 0.03  # The standard deviation of a share that is known to the nearest tenth.
+_TIMING_ERROR = 0.15  # Times move by a tenth or two from one measurement to the next.
 
 
 class Goal(NamedTuple):
@@ -23,6 +25,14 @@ class Goal(NamedTuple):
     @property
     def unit(self) -> str:
         return UNITS[self.cost]
+
+    @property
+    def error(self) -> float:
+        """The relative error that all of a method's runs share, as one timing serves them all."""
+        return _TIMING_ERROR * (self.cost == "seconds")
+
+    def target(self, metric: Metric) -> str:
+        return f"{100 * self.score:g}%" if metric.is_share else f"{self.score:g}"
 
     def shown(self, cost: float | None) -> str:
         if cost is None or not math.isfinite(cost):
@@ -64,7 +74,9 @@ def _saving(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.nan_to_num(np.sign(b - a) * (1 - np.minimum(a, b) / np.maximum(a, b)))
 
 
-def _test(a: np.ndarray, b: np.ndarray, sampling: Sampling) -> tuple[float, float, float]:
+def _test(
+    a: np.ndarray, b: np.ndarray, sampling: Sampling, shared_error: float
+) -> tuple[float, float, float]:
     """The mean saving over paired runs, the half-width of its interval, and its uncorrected p."""
     seeds = min(a.shape[1], b.shape[1])
     savings = _saving(a[:, :seeds], b[:, :seeds])
@@ -72,16 +84,19 @@ def _test(a: np.ndarray, b: np.ndarray, sampling: Sampling) -> tuple[float, floa
     mean, spread = float(savings.mean()), sampling.spread(savings[None])
     if len(savings) == 1:
         return mean, 2.0, 1.0
-    spread = spread._replace(error=max(spread.error, _RESOLUTION / math.sqrt(len(savings))))
+    error = max(spread.error, _RESOLUTION / math.sqrt(len(savings)))
+    spread = spread._replace(error=math.hypot(error, shared_error * (1 - abs(mean))))
     p = 2 * float(stdtr(spread.degrees_of_freedom, -abs(mean) / spread.error))
     # Two equal methods that each miss half their runs can disagree in all of them by chance.
     return mean, spread.half_width, max(p, 2 * 0.25 ** len(savings))
 
 
-def cost_pairs(costs: Mapping[str, np.ndarray], sampling: Sampling) -> tuple[Pair, ...]:
+def cost_pairs(
+    costs: Mapping[str, np.ndarray], sampling: Sampling, shared_error: float = 0
+) -> tuple[Pair, ...]:
     """Every pair, in the order given. A pair's `difference` is the share that a saves."""
     names = list(itertools.combinations(costs, 2))
-    tests = [_test(costs[a], costs[b], sampling) for a, b in names]
+    tests = [_test(costs[a], costs[b], sampling, shared_error) for a, b in names]
     corrected = holm(np.array([p for _, _, p in tests])).tolist()
     return tuple(
         Pair(a, b, mean, (max(-1.0, mean - half), min(1.0, mean + half)), p, p < ALPHA)

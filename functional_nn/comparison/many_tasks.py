@@ -167,7 +167,12 @@ class Benchmark(Ranking):
         counted = {task: self.comparisons[task].entries for task in self.scores.index}
         uneven = [task for task, entries in counted.items() if about_terms(entries)]
         more = f" The methods ran on unequal terms in {in_words(uneven)}." if uneven else ""
-        return super().verdict + more
+        missed = list(self.scores.index[self.scores.isna().all(axis=1)]) * self.is_by_cost
+        if missed:
+            more += (
+                f" No method reached the goal of {in_words(missed)}, so lower it or train longer."
+            )
+        return (super().verdict * (len(missed) < len(self.scores)) + more).strip()
 
     def shown(self, task: str, score: float) -> str:
         basis = self.comparisons[task].basis

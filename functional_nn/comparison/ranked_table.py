@@ -46,7 +46,7 @@ def headings_to_goal(basis: Basis) -> list[str]:
     if (goal := basis.goal) is None:
         return []
     unit = goal.unit[0].upper() + goal.unit[1:]
-    return [f"{unit} to {basis.metric.shown(goal.score)}", "95% interval", "Missed"]
+    return [f"{unit} to {goal.target(basis.metric)}", "95% interval", "Missed"]
 
 
 def cells_to_goal(result: Result, goal: Goal | None) -> list[str]:

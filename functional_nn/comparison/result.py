@@ -309,9 +309,10 @@ def _to_goal(entry: MethodRuns, basis: Basis) -> dict[str, Any]:
     median, interval = median_cost(
         costs, len(costs) // basis.repeats if costs[1:].size else costs.size
     )
+    widening = 1 + 2 * basis.goal.error
     return {
         "cost_to_goal": median if math.isfinite(median) else None,
-        "cost_interval": interval,
+        "cost_interval": (interval[0] / widening, interval[1] * widening),
         "fold_cost_to_goal": costs,
         "misses": int(np.isinf(costs).sum()),
     }

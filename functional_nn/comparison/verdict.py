@@ -93,16 +93,21 @@ def about_others(against: Sequence[Pair], unranked: Sequence[str], metric: Metri
 
 
 def about_goal(
-    results: Sequence[Result], pairs: Sequence[Pair], goal: Goal, metric: Metric
+    results: Sequence[Result], pairs: Sequence[Pair], goal: Goal, basis: Basis
 ) -> list[str]:
     """`results` come cheapest first. Those that take no steps have no cost, and are left out."""
-    best, *others = (result for result in results if result.cost_interval)
-    target = f"the {metric.words} of {metric.shown(goal.score)}"
+    metric, (best, *others) = basis.metric, (result for result in results if result.cost_interval)
+    target = f"the {metric.words} of {goal.target(metric)}"
     if best.cost_to_goal is None or best.cost_interval is None:
         top = max((r for r in results if r.score is not None), key=lambda r: r.score or 0)
         return [
-            f"No method reached {target} in more than half of its runs. {top.name} ends highest: "
-            f"{_scored(top, metric)}. Lower the goal, or train for longer."
+            f"No rule that takes steps reached {target} in more than half of its runs, so lower "
+            f"the goal or train for longer. {top.name} ends highest: {_scored(top, metric)}."
+        ]
+    if goal.score <= (baseline := basis.baselines[metric.key]):
+        return [
+            f"The {metric.baseline_name} scores {metric.shown(baseline)} without learning, so "
+            f"{target} ranks nothing. Raise the goal."
         ]
 
     def missed(result: Result) -> list[str]:
@@ -114,12 +119,13 @@ def about_goal(
         return f"{result.name} ({'; '.join(cost + missed(result))})"
 
     low, high = (goal.shown(end).replace("missed", "never") for end in best.cost_interval)
+    cost = goal.shown(best.cost_to_goal)
     spread = "; ".join([f"95% interval {low} to {high}", *missed(best)])
     beaten = {p.b for p in pairs if p.a == best.name and p.distinct and p.difference > 0}
     is_winner = others and len(beaten) == len(others)
     sentences = [
         f"Use {best.name}{', the clear winner' * bool(is_winner)}: it reaches {target} in a median "
-        f"of {goal.shown(best.cost_to_goal)} {goal.unit} ({spread})."
+        f"of {cost} {goal.unit.removesuffix('s' * (cost == '1'))} ({spread})."
     ]
     for heading, is_clear in (("Not clearly behind", False), ("Behind", True)):
         if named := [described(other) for other in others if (other.name in beaten) == is_clear]:

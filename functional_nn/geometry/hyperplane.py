@@ -260,7 +260,7 @@ class Hyperplane:
         Returns:
             Text such as `2 * age - 0.5 * debt >= 3`, without the terms whose weight is 0.
         """
-        digits = 6 if exact_on is None else self._digits_that_keep(exact_on)
+        digits = 6 if exact_on is None else self.digits_that_keep(exact_on)
         terms = " ".join(
             f"{'-' if weight < 0 else '+'} {abs(weight):.{digits}g} * {name}"
             for weight, name in zip(self.weights, as_names(names, self.dimension), strict=True)
@@ -269,7 +269,7 @@ class Hyperplane:
         left = "-" + terms[2:] if terms.startswith("-") else terms[2:] or "0"
         return f"{left} >= {self.threshold + 0.0:.{digits}g}"  # Adding 0 turns -0 into 0.
 
-    def _digits_that_keep(self, x: ArrayLike) -> int:
+    def digits_that_keep(self, x: ArrayLike) -> int:
         """The fewest significant digits, from 6, at which rounding changes no row's class."""
         classes = self.classify(x)
         for digits in range(6, 17):

@@ -90,6 +90,7 @@ def described(race: Race, neuron: Neuron) -> dict[str, Any]:
         "inputs": inputs * can_type,
         "weights": plane.weights.tolist() * can_type,
         "threshold": plane.threshold,
+        "digits": 6 if neuron.layer or not can_type else plane.digits_that_keep(race.points.x),
     }
 
 
@@ -122,14 +123,18 @@ def last_update(race: Race, racer: int, neuron: Neuron) -> dict[str, Any] | None
     largest = np.sort(np.argsort(-np.abs(change[:-1]), kind="stable")[:_MOST_LINES])
     words = [f"A batch of {len(rows)} rows."]
     if len(rows) == 1:
-        y, what = points.y[rows[0]], "class" if points.classes else "target"
-        shown = points.classes[y] if points.classes else f"{y:.4g}"
-        words = [f"x[{rows[0]}] has the {what} {shown}, and this neuron's sum was {old @ x:.4g}."]
+        y = (
+            points.targets.apply(points.y[rows, None]).item()
+            if points.targets
+            else points.y[rows[0]]
+        )
+        shown = f"class {points.classes[int(y)]}" if points.classes else f"target {y:.4g}"
+        words = [f"x[{rows[0]}] has the {shown}, and this neuron's sum was {old @ x:.4g}."]
     if not change.any():
         words.append("Its weights did not move.")
     elif is_product:
         words.append("Each weight gains the rate, times the rule's signal, times its input.")
-    words += ["Inputs are standardised here."] * points.is_standardised
+    words += ["These numbers are standardised."] * points.is_standardised
     words += [f"These {len(largest)} weights moved most."] * (len(largest) < len(x) - 1)
     lines = [line(at, inputs[at]) for at in (*largest, len(x) - 1)]
     return {"rule": race.methods[racer].equation, "words": " ".join(words), "lines": lines}

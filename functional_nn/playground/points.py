@@ -103,8 +103,10 @@ class Points:
             raise InputError(f"The classes are numbered 0 to {len(self.classes) - 1}, not {label}.")
         if row is None and len(self.y) >= MOST_ROWS:
             raise InputError(f"The limit is {MOST_ROWS:,} points. Remove one first.")
-        edge = 1e-3 * box.size
-        place = self.inputs.fill(np.clip(x, box.low + edge, box.high - edge))
+        for name, value, low, high in zip(self.encoding.features, x, *box, strict=True):
+            if not low < value < high:
+                raise InputError(f"In this picture, {name} lies between {low:.6g} and {high:.6g}.")
+        place = self.inputs.fill(np.array(x))
         at = len(self.y) if row is None else row
         return self._spliced(at, [place], [label], [is_held_out])
 

@@ -81,7 +81,7 @@ class Session:
         rates = (_RATES[task] if settings.optimizer == "sgd" else _ADAPTIVE_RATE,) * len(names)
         frozen, first_weights = (False,) * (len(settings.hidden) + 1), None
         if old and old.settings.optimizer == settings.optimizer:
-            rates = (*old.conditions.rates, *rates)[: len(names)]
+            rates = _carried_rates(old, names, rates)
         if old and (old.settings.hidden, old.settings.seed) == (settings.hidden, settings.seed):
             frozen, first_weights = old.conditions.frozen, old.first_weights
         conditions = Conditions(points, rates, frozen)
@@ -95,7 +95,7 @@ class Session:
         if name not in self._tables and len(self._tables) >= _MOST_TABLES:
             raise InputError(f"A playground holds {_MOST_TABLES} tables at most. Start another.")
         settings = self.race.settings
-        if not set(settings.rules) <= set(self._suited(points, settings)):
+        if points.encoding.task != self.race.points.encoding.task:
             settings = settings.model_copy(update={"rules": ()})
         self._begin(name, points, settings)
         self._tables[name] = points
@@ -204,6 +204,18 @@ class Session:
         }
         name, content = ways[what]
         return {"file": name, "content": base64.b64encode(content()).decode()}
+
+
+def _carried_rates(old: Race, names: tuple[str, ...], usual: tuple[float, ...]) -> Any:
+    """A rule that takes another's place has its rate. Otherwise each rule keeps its own."""
+    if len(names) == len(old.methods):
+        return old.conditions.rates
+    earlier = list(zip(old.settings.rules, old.conditions.rates, strict=True))
+    rates = list(usual)
+    for place, name in enumerate(names):
+        if pair := next((pair for pair in earlier if pair[0] == name), None):
+            rates[place] = earlier.pop(earlier.index(pair))[1]
+    return tuple(rates)
 
 
 def _opened(data: Any, reading: dict[str, Any]) -> tuple[str, Points]:

@@ -43,6 +43,7 @@ class FreezeWeights(Wrapper):
             jax.tree.map(lambda *_: None, self.mask, params)
         except (TypeError, ValueError) as error:
             raise InputError(f"The mask must be shaped like the parameters: {error}") from error
+        return params
 
     def grad(
         self, key: Array, objective: Objective, params: Params, state: RuleState, batch: Batch
@@ -56,4 +57,9 @@ class FreezeWeights(Wrapper):
     ) -> tuple[Params, RuleState]:
         # Momentum and decay move a weight that has no gradient, and so may the inner rule.
         after, state = super().after_update(before, self._where_frozen(before, after), state, key)
-        return self._where_frozen(before, after), state
+        after = self._where_frozen(before, after)
+        return after, state._replace(memory=self.readout(after, state))
+
+    def readout(self, params: Params, state: RuleState) -> Params:
+        """A running mean of the weights would go on moving, so the memory keeps the last one."""
+        return self._where_frozen(state.memory, super().readout(params, state))

@@ -190,3 +190,16 @@ def test_memory_is_that_of_the_arrays_that_are_alive_at_once():
 
     sizes = [peak_bytes(jax.make_jaxpr(f)(jnp.ones(1000))) for f in (lambda x: jnp.sin(-x), kept)]
     assert sizes == [2 * 4000, 4 * 4000]
+
+
+def test_a_goal_that_is_out_of_reach_or_needs_no_learning_names_no_winner():
+    how = {"rules": "logistic,hinge", "epochs": 2, "learning_rates": [0.1]} | QUICK
+    assert "Raise the goal" in fnn.compare("wine", goal=0.3, **how).verdict
+    found = fnn.benchmark(["iris"], goal=0.9999, **how)
+    assert found.verdict.startswith("No method reached the goal of iris")
+    assert "Steps to 99.99%" in found.table()
+
+
+def test_a_gap_in_seconds_must_pass_the_error_of_timing():
+    costs = {"a": np.full((1, 5), 1.0), "b": np.full((1, 5), 1.2)}
+    assert [cost_pairs(costs, ONE_TEST, error)[0].distinct for error in (0, 0.15)] == [True, False]

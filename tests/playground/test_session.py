@@ -233,6 +233,21 @@ def test_a_long_run_keeps_its_start_and_its_last_steps_in_bounded_memory(opened)
     assert [ask("rewind", moment=moment)["step"] for moment in (0, 150, 199)] == [0, 181, 230]
 
 
+def test_a_rule_keeps_its_rate_when_another_leaves(opened):
+    _, ask = opened("and")
+    ask("rate", racer=0, rate=5)
+    assert ask("configure", settings={"rules": ["logistic"]})["rates"] == [0.1]
+
+
+def test_a_frozen_layer_s_running_mean_stands_still_too(opened):
+    session, ask = opened("and", "averaged-perceptron")
+    ask("advance", steps=10)
+    before = weights_of(session)
+    ask("freeze", layer=0, is_frozen=True)
+    ask("advance", steps=200)
+    assert np.array_equal(weights_of(session), before)
+
+
 def test_edits_are_still_there_after_a_look_at_another_table(opened):
     _, ask = opened("and")
     ask("place", x=[0.5, 0.5], label=1)
@@ -250,6 +265,7 @@ def test_edits_are_still_there_after_a_look_at_another_table(opened):
         ({"do": "open", "table": "README.md"}, "README.md"),
         ({"do": "open", "table": "and", "against_rest": 0}, "three or more"),
         ({"do": "place", "x": [0, 0], "label": 2}, "classes are numbered"),
+        ({"do": "place", "x": [0, 3], "label": 0}, "x2 lies between -0.19"),
         ({"do": "remove", "row": 4}, "0 to 3"),
         ({"do": "wire", "weights": [1], "threshold": 0}, "2 weights"),
         ({"do": "look", "neuron": [0, 1]}, "no neuron 1"),
@@ -269,10 +285,11 @@ def test_a_bad_request_names_its_fault_and_changes_nothing(opened, asked, messag
 
 SMALL = st.integers(0, 5)
 PAIR = st.lists(st.floats(-1e30, 1e30), min_size=2, max_size=2)
+PLACE = st.lists(st.floats(-0.3, 1.3), min_size=2, max_size=2)
 FIELDS = {
     "advance": {"steps": SMALL},
     "rewind": {"moment": SMALL},
-    "place": {"row": st.none() | SMALL, "x": PAIR, "label": SMALL, "is_held_out": st.booleans()},
+    "place": {"row": st.none() | SMALL, "x": PLACE, "label": SMALL, "is_held_out": st.booleans()},
     "remove": {"row": SMALL},
     "wire": {"weights": PAIR, "threshold": st.floats(-1e30, 1e30)},
     "rate": {"racer": SMALL, "rate": st.floats(0, 1000)},

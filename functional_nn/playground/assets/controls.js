@@ -36,7 +36,7 @@ function startPlayground(parent, send) {
     const { numbers, places, labels, isHeldOut } = state.player;
     const mark = numbers.indexOf(row);
     if (mark < 0) return;
-    [one("row").value, one("x0").value, one("x1").value] = [row, ...places[mark].map(plainly)];
+    [one("row").value, one("x0").value, one("x1").value] = [row, ...places[mark]];
     [one("label").selectedIndex, one("held").checked] = [labels[mark], isHeldOut[mark]];
     draw();
   }

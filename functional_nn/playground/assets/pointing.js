@@ -48,7 +48,8 @@ function listenToPointer(root, { current, ask, choose, newPoint }) {
       [((clientX - frame.left) / frame.width) * size[0], ((frame.bottom - clientY) / frame.height) * size[1]];
     const [press, reach] = [placeOf(event), (18 * size[0]) / frame.width];
     const away = (place) => Math.hypot(...minus(place, press));
-    const x = (place) => inTable(state, place).map((value, axis) => rounded(value, state.box[1][axis] - state.box[0][axis]));
+    const within = (place) => place.map((value, axis) => Math.min(Math.max(value, 30), size[axis] - 30));
+    const x = (place) => inTable(state, within(place)).map((value, axis) => rounded(value, state.box[1][axis] - state.box[0][axis]));
     const distances = places.map((place) => away(inPanel(state, place)));
     const mark = distances.indexOf(Math.min(reach, ...distances));
     const line = picture.closest(".fnn-panel").previousElementSibling ? null : lineOf(state);

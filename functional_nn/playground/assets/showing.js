@@ -2,7 +2,6 @@
 
 const named = (parent, name) => parent.querySelector(`[name="${name}"]`);
 const setText = (node, text) => node.textContent !== text && (node.textContent = text);
-const plainly = (value) => String(Number(value.toPrecision(10)));
 
 // What somebody is typing is left alone.
 function setValue(input, value) {
@@ -57,7 +56,7 @@ function showSettings(root, state) {
   root.querySelectorAll(".fnn-editing").forEach((part) => (part.hidden = !state.box));
   named(root, "more").hidden = settings.rules.length >= MOST_RULES;
   named(root, "separate").hidden = player.classes.length !== 2;
-  named(root, "swap").hidden = !state.neuron.weights.length;
+  named(root, "swap").hidden = !(state.neuron.weights.length && player.classes.length);
 }
 
 function showKey(root, { classes, isHeldOut }) {
@@ -110,13 +109,13 @@ function overlay(state, points) {
   ];
 }
 
-function showWiring(root, { neuron, proof }) {
+function showWiring(root, { neuron, proof, player }) {
   setText(root.querySelector(".fnn-equation"), neuron.equation);
   const fields = neuron.inputs.map((name, at) => [`weight of ${name}`, neuron.weights[at]]);
-  if (fields.length) fields.push(["threshold", neuron.threshold]);
+  if (fields.length) fields.push([player.classes.length ? "threshold" : "threshold, to subtract", neuron.threshold]);
   setChildren(root, root.querySelector(".fnn-weights"), "a-weight", fields, (label, [name, value]) => {
     setText(label.firstElementChild, name);
-    setValue(label.lastElementChild, Number(value.toPrecision(6)));
+    setValue(label.lastElementChild, Number(value.toPrecision(neuron.digits)));
   });
   setText(root.querySelector(".fnn-proof"), proof?.words ?? "");
 }
