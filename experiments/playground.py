@@ -22,7 +22,7 @@ RACES = [
     ["moons", "--hidden", "8,8", "--rules", NETWORK_RULES],
     ["digits", "--hidden", "32", "--rules", NETWORK_RULES],
 ]
-RECORDED = ["circles", "--hidden", "6", "--rules", "backprop,feedback-alignment"]
+RECORDED = ["circles", "--hidden", "12", "--rules", "backprop,feedback-alignment"]
 SECONDS = 5
 
 
@@ -43,11 +43,11 @@ def frames_a_second(driver: webdriver.Chrome) -> str:
 def record(driver: webdriver.Chrome) -> str:
     frames = []
     speed(driver, 300)
-    for _ in range(45):
+    for _ in range(28):
         shot = driver.find_element("css selector", ".fnn-panels").screenshot_as_png
         frames.append(Image.open(io.BytesIO(shot)).convert("RGB").quantize(64))
         driver.find_element("name", "play").click()
-        time.sleep(0.05)
+        time.sleep(0.3)
         driver.find_element("name", "play").click()
         time.sleep(0.1)
     durations = [900, *[150] * (len(frames) - 2), 1800]
@@ -57,7 +57,7 @@ def record(driver: webdriver.Chrome) -> str:
 
 def main() -> None:
     options = webdriver.ChromeOptions()
-    for argument in ("--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=1020,900"):
+    for argument in ("--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=1240,900"):
         options.add_argument(argument)
     service = webdriver.ChromeService(shutil.which("chromedriver"))
     with webdriver.Chrome(options, service) as driver:

@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from ..comparison.catalogue import SUITED
 from ..comparison.listing import is_built_in, loss_of, methods_of, takes_steps
@@ -59,6 +60,7 @@ class Session:
         self._tables = {name: points}  # With their edits, for coming back to.
         asked = requests.settings_of(**dict(asked) | {"rules": [method.name for method in given]})
         self._begin(name, points, asked)
+        self._threads = ThreadpoolController()
 
     def _suited(self, points: Points, settings: Settings) -> dict[str, Method]:
         found = {}
@@ -110,7 +112,9 @@ class Session:
         if isinstance(request, requests.Download):
             return self._download(request.what)
         self._carry_out(request)
-        return self._shown()
+        # Threads that spin as they wait would take the cores on which the browser draws.
+        with self._threads.limit(limits=1, user_api="blas"):
+            return self._shown()
 
     def _carry_out(self, request: requests.Request) -> None:
         race, points = self.race, self.race.points

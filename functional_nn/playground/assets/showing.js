@@ -162,7 +162,8 @@ function showNeurons(root, { layers, frozen, responses, neuron }) {
 function paint(canvas, [width, height], values) {
   const image = new ImageData(width, height);
   values?.forEach((value, at) => image.data.set([...(value > 0 ? [213, 94, 0] : [0, 114, 178]), 2 * Math.abs(value)], 4 * at));
-  Object.assign(canvas, { width, height }).getContext("2d").putImageData(image, 0, 0);
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  canvas.getContext("2d").putImageData(image, 0, 0);
 }
 
 function showAll(root, state, chosenRow) {
