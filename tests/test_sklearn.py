@@ -15,6 +15,7 @@ from functional_nn.sklearn import RuleClassifier, RuleRegressor
 from functional_nn.trained.network import activation_name
 
 
+@pytest.mark.slow
 @parametrize_with_checks([RuleClassifier(), RuleRegressor()])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)

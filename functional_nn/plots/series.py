@@ -1,7 +1,7 @@
 """A line for each method, with the axes and the legend that go with it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -41,11 +41,15 @@ def epochs(values: np.ndarray) -> np.ndarray:
     return np.arange(1, len(values) + 1)
 
 
-def draw(ax: Axes, curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> list[Artist]:
+def draw(
+    ax: Axes,
+    curves: Mapping[str, tuple[np.ndarray, np.ndarray]],
+    label: Callable[[str], str] = canvas.name,
+) -> list[Artist]:
     """Draw each name's (x, y), the first on top. The legend's entries are those that show."""
     lines: list[Line2D] = []
     for rank, (name, (x, y)) in enumerate(curves.items()):
-        (line,) = ax.plot(x, y, **look(rank)._asdict(), label=canvas.name(name), linewidth=1.3)
+        (line,) = ax.plot(x, y, **look(rank)._asdict(), label=label(name), linewidth=1.3)
         line.set(markersize=4, markevery=_marked(y, rank), zorder=3 - rank / len(curves))
         lines.append(line)
     style.tidy(ax)

@@ -36,10 +36,7 @@ def _curves(runs: Runs, measure: str | None) -> tuple[str, list[str], np.ndarray
 
 def _draw(ax: Axes, curves: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[Artist]:
     """With whole names: one that is cut short loses its last settings, and its rate."""
-    entries = series.draw(ax, curves)
-    for entry, name in zip(entries[: series.MOST_NAMED], curves, strict=False):
-        entry.set_label(name)
-    return entries
+    return series.draw(ax, curves, label=str)
 
 
 def _last(curves: np.ndarray) -> np.ndarray:

@@ -78,6 +78,7 @@ def test_the_steps_to_a_goal_are_those_of_a_loop_by_hand_to_within_a_tenth(rate)
     assert exact <= found.results[0].cost_to_goal <= 1.1 * exact + 1
 
 
+@pytest.mark.slow
 def test_flops_follow_the_formula_and_count_inner_loops():
     rules = {n: fnn.rules.PredictiveCoding(steps=n) for n in (10, 20, 40)} | {"plain": "backprop"}
     how = {"optimizers": "sgd", "learning_rates": [0.1], "epochs": 1, "batch_size": 100, "seeds": 1}
@@ -117,6 +118,7 @@ def test_flops_and_seconds_are_the_steps_times_the_cost_of_one():
     assert each.mean() > 0
 
 
+@pytest.mark.slow
 def test_a_benchmark_ranks_by_cost_and_gives_performance_profiles(tmp_path):
     tasks = {"iris": {"data": "iris", "goal": 0.8}, "wine": {"data": "wine", "goal": 0.9}}
     how = {"rules": "exact,logistic,hinge", "epochs": 20, "learning_rates": [0.1]} | QUICK

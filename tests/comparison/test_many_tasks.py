@@ -71,6 +71,7 @@ def test_a_tasks_folder_is_its_own_and_inside(a, b):
     assert folder_of(a).replace("-", "").replace("_", "").isalnum() or set(a) <= set("_-")
 
 
+@pytest.mark.slow
 def test_a_benchmark_mixes_tasks_survives_a_bad_one_and_grows(tmp_path, monkeypatch):
     cars = pd.DataFrame(load_diabetes().data).add_prefix("m")
     cars.insert(0, "price", load_diabetes().target)
@@ -145,6 +146,7 @@ def test_a_pivot_and_a_tie_are_named():
     assert "a and b share the best mean rank" in repr(ranking)
 
 
+@pytest.mark.slow
 def test_earlier_tasks_count_only_if_they_ran_the_same(tmp_path):
     def run(tasks, rule, **options):
         rules = [fnn.Method("mine", rule=rule)]

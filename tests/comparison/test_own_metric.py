@@ -84,6 +84,7 @@ def test_its_name_takes_no_other_columns_place():
     assert (result.own_runs, result.runs) == (pytest.approx(result.accuracy), 9)
 
 
+@pytest.mark.slow
 def test_a_benchmark_takes_one():
     how = {"rules": "hebb,logistic", "metric": metrics.matthews_corrcoef, **QUICK}
     found = fnn.benchmark(["iris", "wine"], **how)

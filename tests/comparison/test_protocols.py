@@ -190,6 +190,7 @@ def test_a_test_run_that_has_blown_up_is_not_kept_as_the_model(monkeypatch):
     assert "no model is kept" in found.notices[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:One of rtol")  # The figure asks this model about other inputs.
 def test_inputs_that_must_stay_as_they_are_reach_the_model_so(tmp_path):
     spikes = (np.random.default_rng(0).random((120, 5, 4)) < 0.3) * 3.0

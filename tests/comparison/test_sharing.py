@@ -23,6 +23,7 @@ def assert_alike(found, wanted, names):
         assert_trees_close(*frames, 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, pytest.param(3, marks=pytest.mark.slow)])
 def test_padding_rows_and_columns_changes_nothing(classes, float64, monkeypatch):
     how = {"rules": "passive-aggressive,logistic", "optimizers": "adam", "weight_decay": 0.1, **HOW}
@@ -50,6 +51,7 @@ def test_a_table_of_another_size_compiles_nothing(caplog):
     assert "XLA compilation" not in caplog.text
 
 
+@pytest.mark.slow
 def test_a_schedule_is_laid_over_the_real_steps():
     how = {"batch_size": 1000, "learning_rates": [1.0], "epochs": 1, "repeats": 1, "seeds": 1}
     constant, cosine = (

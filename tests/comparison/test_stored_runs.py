@@ -29,6 +29,7 @@ def from_checkpoint(scale):
     return Functions(lambda key, x: weights, lambda params, x: params["w"] @ x)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("force", [False, True])
 @pytest.mark.parametrize(
     "models",
@@ -61,6 +62,7 @@ def test_a_program_with_a_callback_is_trained_again(tmp_path, monkeypatch):
     assert score("1") > 0.8 > 0.4 > score("-1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("again", ["hinge", "logistic"])
 def test_a_tie_keeps_its_order_and_its_model(tmp_path, again):
     easy = fnn.data.load("iris").against_rest("setosa")
@@ -71,6 +73,7 @@ def test_a_tie_keeps_its_order_and_its_model(tmp_path, again):
     assert found.model.method == fnn.load(tmp_path).method == "hinge"
 
 
+@pytest.mark.slow
 def test_a_failed_command_changes_no_folder(tmp_path):
     how = {"rules": "hebb", "repeats": 1, "out": tmp_path / "ranked"}
     fnn.benchmark(["iris"], epochs=1, **how)
@@ -85,6 +88,7 @@ def test_a_failed_command_changes_no_folder(tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+@pytest.mark.slow
 def test_a_task_that_another_run_replaced_is_not_ranked(tmp_path):
     fnn.benchmark(["iris", "wine"], rules="hebb", out=tmp_path, **QUICK)
     fnn.compare("iris", rules="hebb", out=tmp_path / "iris", force=True, **QUICK | {"epochs": 1})
@@ -92,6 +96,7 @@ def test_a_task_that_another_run_replaced_is_not_ranked(tmp_path):
     assert (list(found.scores.index), list(found.failures)) == (["wine"], ["iris"])
 
 
+@pytest.mark.slow
 def test_each_method_keeps_its_own_terms_and_the_verdict_names_unequal_ones(tmp_path, monkeypatch):
     how, now = {"repeats": 1, "epochs": 3, "out": tmp_path}, provenance.versions()
     with monkeypatch.context() as patch:
@@ -112,6 +117,7 @@ def numbers(folder):
     return record.get("scores") or [(r["name"], r["score"]) for r in record["results"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", ["compare", "benchmark"])
 def test_the_code_of_a_grown_folder_repeats_it_elsewhere(tmp_path, monkeypatch, function):
     tables = ["iris"] * 2 if function == "compare" else [["iris", "wine"], ["iris", "wine"]]
@@ -165,6 +171,7 @@ def test_cut_off_scores_are_made_again(tmp_path):
     assert fnn.Benchmark.load(tmp_path).scores.equals(first.scores)
 
 
+@pytest.mark.slow
 def test_without_rows_no_page_has_a_cell(tmp_path):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"pay": random.normal(50, 1, 200), "m": random.normal(size=(200))})

@@ -57,6 +57,7 @@ def test_settings_are_chosen_on_rows_that_are_not_scored(float64, tmp_path):
     assert (tmp_path / "learning-curves.png").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_labels_that_are_noise_are_never_answered_better_than_by_chance(form):
     """Each row has a column of its own, which a rule would learn at once."""

@@ -25,6 +25,7 @@ def test_a_remedy_keeps_the_contract(remedy, inner):
     fnn.check_rule(remedy(inner))
 
 
+@pytest.mark.slow
 def test_until_it_acts_a_remedy_is_its_inner_rule_with_the_same_noise():
     inner, how = rules.NodePerturbation(), {"optimizer": optax.adam, "epochs": 3, **STEPS}
     alone = fnn.fit(NETWORK, (X, Y), rule=inner, **how)
@@ -32,6 +33,7 @@ def test_until_it_acts_a_remedy_is_its_inner_rule_with_the_same_noise():
     assert_trees_close(fnn.fit(NETWORK, (X, Y), rule=nested, **how).params, alone.params, 1e-9)
 
 
+@pytest.mark.slow
 def test_replay_is_the_rule_on_new_and_kept_rows_together():
     rule, inner = (
         rules.Replay(rules.FeedbackAlignment(), size=3, weight=2.0),
@@ -82,6 +84,7 @@ def test_ewc_on_independent_columns_ends_where_all_tasks_at_once_would():
     np.testing.assert_allclose(run.params[0]["w"][0], wanted, rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_synaptic_intelligence_shares_out_the_fall_of_the_loss_and_then_pulls_back():
     rule, batch = rules.SynapticIntelligence(strength=0.3), fnn.Batch(X, Y, np.ones(24))
     start = fnn.start(NETWORK, batch).params
@@ -124,6 +127,7 @@ def test_continual_backprop_replaces_the_least_useful_unit_and_keeps_the_mean_ou
     assert np.array_equal((moments[2]["w"] == 0).all(axis=0), is_new)
 
 
+@pytest.mark.slow
 def test_continual_backprop_finds_the_dense_layers_of_a_flax_model_and_refuses_a_model_without():
     layers = [
         linen.Conv(2, 2),
@@ -144,6 +148,7 @@ def test_continual_backprop_finds_the_dense_layers_of_a_flax_model_and_refuses_a
         fnn.fit(fnn.Objective(fnn.linear(3)), (X, Y), rule=rule)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inner", ["backprop", "forward-forward"])
 def test_a_kept_model_holds_no_replayed_row(inner, tmp_path):
     how = {

@@ -61,6 +61,7 @@ def assert_as_by_hand(result, by_hand):
     assert result.forgetting_interval[0] < result.forgetting < result.forgetting_interval[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["class", "domain", "task"])
 def test_a_split_by_classes_scores_as_by_hand(scenario, float64):
     def part(x, y, task):
@@ -76,6 +77,7 @@ def test_a_split_by_classes_scores_as_by_hand(scenario, float64):
     assert (found.model is not None) == (scenario == "class")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_cpu", [True, False])
 def test_permuted_tasks_score_as_by_hand(is_cpu, float64, monkeypatch):
     monkeypatch.setattr(devices, "is_cpu", lambda device: is_cpu)
@@ -109,6 +111,7 @@ def test_a_later_task_has_no_say_in_what_is_learned_of_the_first():
     assert np.array_equal(first_row(lambda x: x), first_row(lambda x: 3 * x + 2))
 
 
+@pytest.mark.slow
 def test_a_regression_that_drifts_is_forgotten_unless_it_is_replayed():
     random = np.random.default_rng(0)
     x = random.normal(size=(2, 150, 2)) * np.array([[[1, 0.1]], [[0.1, 1]]])
@@ -121,6 +124,7 @@ def test_a_regression_that_drifts_is_forgotten_unless_it_is_replayed():
     )
 
 
+@pytest.mark.slow
 def test_the_command_ranks_remedies_and_its_folder_grows_and_opens(tmp_path):
     def run(rules):
         options = (

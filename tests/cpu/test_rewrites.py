@@ -61,6 +61,7 @@ NETWORKS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NETWORKS)
 def test_a_users_convolution_trains_as_in_their_own_loop(name):
     (model, shape), random = NETWORKS[name], np.random.default_rng(0)
@@ -72,6 +73,7 @@ def test_a_users_convolution_trains_as_in_their_own_loop(name):
     assert not np.allclose(wanted["gain"], start["gain"], atol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("optimizer", [optax.sgd, optax.adam])
 @pytest.mark.parametrize("model", [fnn.linear(3), fnn.mlp(5, 3)])
 def test_many_runs_on_sparse_rows_are_those_on_dense_ones(model, optimizer, float64):
@@ -114,6 +116,7 @@ def solving(key, objective, params, batch):
     return jax.tree.map(lambda g: jnp.linalg.solve(2 * jnp.eye(len(g)), g), grads)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", [None, sorting, solving])
 def test_tiny_steps_train_whatever_they_compute(rule, monkeypatch):
     hinted = online(rule, optimizer=optax.adam)

@@ -27,6 +27,7 @@ def by_flax(params, x, causal):
         return linen.MultiHeadDotProductAttention(2).apply({"params": own}, x, mask=mask)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("causal", [False, True])
 def test_attention_equals_flaxs(causal):
     params = random_like(Attention(2).init(jax.random.key(0), X))

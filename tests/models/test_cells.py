@@ -62,6 +62,7 @@ def test_what_is_no_cell_is_refused(make, message):
         make()
 
 
+@pytest.mark.slow
 def test_the_raster_has_a_mark_for_each_spike():
     layer = Recurrent(cell=LIFCell(5))
     objective = fnn.Objective(fnn.Sequential([layer, fnn.models.MeanOverSteps(), fnn.linear()]))

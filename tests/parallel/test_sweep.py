@@ -50,12 +50,14 @@ def accelerator(monkeypatch):
     monkeypatch.setattr(devices, "is_cpu", lambda device: False)
 
 
+@pytest.mark.slow
 def test_an_accelerator_gets_the_same_grid_in_one_call(grid, float64, accelerator, calls):
     found = fnn.sweep(NETWORK, blobs(classes=3), **HOW, **GRID)
     assert [call[:2] for call in calls] == [(9, 9)]
     assert_trees_close((found.params, found.history), (grid.params, grid.history), 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_cpu", [True, False])
 def test_a_grid_too_large_for_memory_shrinks_its_calls(monkeypatch, calls, is_cpu):
     x, y = blobs(2000)
@@ -83,6 +85,7 @@ def test_a_program_that_the_compiler_refuses_is_narrowed(grid, float64, accelera
     assert_trees_close(found.params, grid.params, 1e-9)
 
 
+@pytest.mark.slow
 def test_an_accelerator_gives_a_cpus_comparison_and_pads_little(float64, calls, monkeypatch):
     how = {"rules": "perceptron,logistic", "repeats": 2, "seeds": 1, "epochs": 5}
     wanted = fnn.compare("wine", **how)
@@ -143,6 +146,7 @@ def programs(monkeypatch):
     return made
 
 
+@pytest.mark.slow
 def test_float_settings_of_any_part_share_one_program(float64, programs):
     data, short = blobs(classes=3), {"epochs": 2, "batch_size": 8}
     grid = {"rule.nudge": [0.1, 1], "optimizer.b1": np.array([0, 0.9]), "weight_decay": [0, 0.1]}

@@ -90,6 +90,7 @@ def test_the_confusion_matrix_has_true_classes_as_rows(two, table, names, files_
     assert totals == table[names["target"]].value_counts().to_dict()
 
 
+@pytest.mark.slow
 def test_a_comparison_in_which_everything_diverged(table):
     lost = fnn.compare(table, rules="delta", learning_rates=[1e3, 1e4], folds=2, repeats=1)
     files = comparison_files(lost)

@@ -45,6 +45,7 @@ def case(name, rows=3):
     return problem(model, blobs(rows, shape=(3, 2)))
 
 
+@pytest.mark.slow
 @every_cell
 @pytest.mark.parametrize(
     ("rule", "rows"), [(rules.RTRL(), 1), (rules.RTRL(), 3), (rules.TruncatedBPTT(3), 3)]
@@ -54,6 +55,7 @@ def test_rtrl_and_a_truncation_that_cuts_nothing_are_the_gradient(name, rule, ro
     assert_close(update(rule, *whole, {}), gradient(*whole))
 
 
+@pytest.mark.slow
 @every_cell
 def test_uoro_is_noisy_and_its_mean_is_the_gradient(name):
     objective, params, batch = whole = case(name)

@@ -50,6 +50,7 @@ def test_frozen_moves_only_the_last_layer_even_under_weight_decay(float64):
     assert np.all(flat(run.params[-1]) != flat(params[-1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted((ANY_MODEL | LAYERWISE).keys() - {"backprop", "frozen"}))
 def test_every_hidden_layer_moves_at_depth(name):
     rule, case = (ANY_MODEL | LAYERWISE)[name], problem(fnn.mlp(*[4] * 6, 3))

@@ -148,6 +148,7 @@ def test_drtp_with_one_output_teaches_both_classes():
     np.testing.assert_allclose(zeros, -ones)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("optimizer", "penalty"),
     [

@@ -46,6 +46,7 @@ def forward_forward_case(classes, outputs):
     return rule, case, random_like(state_shapes(rule, *case), seed=2)
 
 
+@pytest.mark.slow
 def test_forward_forward_descends_each_layers_own_logistic_loss():
     # With two classes the wrong label is not random.
     rule, (objective, params, batch), state = forward_forward_case(2, 1)

@@ -90,6 +90,7 @@ class Growing(fnn.rules.Backprop):
         return after, state + 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "check"),
     [

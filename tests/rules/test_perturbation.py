@@ -59,6 +59,7 @@ def test_the_default_sigma_survives_float32():
     assert relative_error(found, exact) < 1e-3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind", [rules.ForwardGradient, rules.WeightPerturbation, rules.NodePerturbation]
 )

@@ -41,6 +41,7 @@ def test_one_undamped_step_solves_least_squares(rule, weight, float64):
     np.testing.assert_allclose(np.ravel(found), design @ solved, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [2, 40])
 def test_gauss_newton_solves_the_damped_system_of_a_network(rows, float64):
     objective, x, y = fnn.Objective(fnn.mlp(4, 3)), X[:rows], np.arange(rows) % 3
@@ -54,6 +55,7 @@ def test_gauss_newton_solves_the_damped_system_of_a_network(rows, float64):
     np.testing.assert_allclose(ravel_pytree(update)[0], wanted, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_kfac_is_gauss_newton_in_each_layer_of_a_linear_chain(float64):
     chain = fnn.Sequential([fnn.linear(1), fnn.linear(1)])
     objective = fnn.Objective(chain, fnn.losses.squared_error)
@@ -69,6 +71,7 @@ def test_kfac_is_gauss_newton_in_each_layer_of_a_linear_chain(float64):
         np.testing.assert_allclose(ravel_pytree(update[layer])[0], wanted, rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_kfac_takes_a_convolution_over_the_whole_image_as_the_dense_layer_that_it_is(float64):
     x = RANDOM.normal(size=(40, 3, 3, 2))
     model = fnn.Sequential([Conv(1, 3, padding="valid", initializer="zeros"), Flatten()])

@@ -48,6 +48,7 @@ def by_hand(params, batch, cut=None, through_neurons=True, feedback=None):
     return {"w": total[:, :-1], "b": total[:, -1]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("every_step", [True, False])
 @pytest.mark.parametrize(
     ("rule", "left_out"),
@@ -117,6 +118,7 @@ def test_frozen_is_a_reservoir():
     assert run.history["loss"][-1] < run.history["loss"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("every_step", [True, False])
 @pytest.mark.parametrize("rule", [rules.RTRL(), rules.TruncatedBPTT(2), rules.RFLO(True)], ids=repr)
 def test_padded_sequences_give_the_mean_of_their_own_updates(rule, every_step):
@@ -134,6 +136,7 @@ def test_padded_sequences_give_the_mean_of_their_own_updates(rule, every_step):
     assert_close(found, (wanted[0], wanted[-1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", [rules.RTRL(), rules.UORO(), rules.RFLO()], ids=repr)
 def test_diagnostics_tell_exact_noisy_and_biased_rules_apart(rule):
     objective, _, batch = case(every_step=True)

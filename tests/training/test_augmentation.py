@@ -39,6 +39,7 @@ def test_each_row_has_its_own_key_at_each_step():
     assert seen.std() == pytest.approx(0.5, rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_sweep_and_a_resumed_run_draw_what_fit_draws(float64):
     how = {"batch_size": 5, "seed": 2, "augment": noisy, "learning_rate": 0.1}
     whole, half = (fnn.fit(NEURON, (X, Y), epochs=epochs, **how) for epochs in (4, 2))
@@ -60,6 +61,7 @@ def drawn(names, image=IMAGE):
     return {np.asarray(each, float).tobytes() for each in found}
 
 
+@pytest.mark.slow
 def test_the_named_ones_give_every_flip_and_shift_and_nothing_else():
     assert drawn("flip") == {IMAGE.tobytes(), IMAGE[:, ::-1].tobytes()}
     assert drawn("Flip_Vertical", IMAGE[..., None]) == {IMAGE.tobytes(), IMAGE[::-1].tobytes()}

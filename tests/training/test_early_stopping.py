@@ -13,6 +13,7 @@ DATA, NETWORK = (X[:40], Y[:40]), fnn.Objective(fnn.mlp(16, 1))
 HOW = {"validation": (X[40:], Y[40:]), "optimizer": optax.adam, "batch_size": 8}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("patience", [1, 5])
 def test_it_stops_where_a_full_history_says_and_keeps_the_best_epoch(patience, float64):
     losses = fnn.fit(NETWORK, DATA, epochs=100, **HOW).history["validation_loss"]

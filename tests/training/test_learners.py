@@ -62,6 +62,7 @@ class WithHead(Rule):
         return grads, {"head": state["head"].with_grads(of_head), "steps": state["steps"] + 1}, {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("optimizer", [optax.adam, optax.contrib.schedule_free_adamw])
 def test_a_rule_with_a_trained_head_is_backprop_on_the_whole_network(optimizer, float64):
     body, _, head = start = fnn.mlp(4, 1).init(jax.random.key(0), X[0])
@@ -114,6 +115,7 @@ def test_a_row_with_a_nan_gets_no_class(model):
         assert (found[0] >= 0, found[1]) == (True, -1)
 
 
+@pytest.mark.slow
 def test_a_loop_of_steps_predicts_as_its_rule_does():
     objective, batch = fnn.Objective(fnn.mlp(6, 6, 2)), fnn.Batch(X, Y, np.ones(23))
     how = {"rule": fnn.rules.ForwardForward(), "optimizer": optax.adam}

@@ -39,6 +39,7 @@ def by_hand(optimizer, steps, **asked):
     return params, state
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("make", [*takes_a_rate(optax), *takes_a_rate(contrib)])
 def test_each_optimizer_descends_at_its_default_rate(make):
@@ -71,6 +72,7 @@ def test_what_cannot_work_is_refused_by_name(optimizer, name):
         fnn.fit(NEURON, (X, Y), optimizer=optimizer, batch_size=8)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("float64")
 class TestAgainstOptaxByHand:
     def test_a_schedule_free_run_is_scored_and_returned_at_its_evaluation_point(self):

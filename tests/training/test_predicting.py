@@ -18,6 +18,7 @@ def compilations(caplog):
     return len(re.findall(r"Compiling jit\(\w+\)", caplog.text))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_any_number_of_rows_is_answered_by_a_few_programs(form, caplog):
     run = fnn.fit(fnn.Objective(fnn.mlp(5, 1)), (X[:64], Y[:64]), epochs=1)

@@ -180,6 +180,7 @@ def by_step(rule):
     return fnn.step(NEURON, fnn.start(NEURON, batch, rule=rule), batch, rule=rule)[0].params
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "train"),
     [
@@ -244,6 +245,7 @@ TRANSFORMED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("train", [by_fit, by_sweep])
 @pytest.mark.parametrize("name", TRANSFORMED)
 def test_a_body_that_jax_caches_by_identity_also_runs_as_it_reads_now(name, train, monkeypatch):
@@ -275,6 +277,7 @@ def test_a_package_in_another_environments_folder_is_not_searched(tmp_path, monk
     assert "compil" not in caplog.text.lower()
 
 
+@pytest.mark.slow
 def test_rules_on_one_model_compile_only_their_own_start_and_steps(caplog):
     def train(rule):
         objective = fnn.Objective(fnn.mlp(5, 7, 1))

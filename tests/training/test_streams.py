@@ -23,6 +23,7 @@ def batches(size, *arrays):
     return [tuple(a[first : first + size] for a in arrays) for first in range(0, len(X), size)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 5, 8, 12, 23])
 def test_a_list_of_batches_is_fit_on_the_same_rows_in_that_order(size, float64):
     how = {"optimizer": optax.adam, "schedule": "cosine", "validation": (X, Y), "seed": 3}
@@ -31,6 +32,7 @@ def test_a_list_of_batches_is_fit_on_the_same_rows_in_that_order(size, float64):
     assert_trees_close((found.state, found.history), (wanted.state, wanted.history))
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.integers(1, 30))
 def test_a_generator_gives_so_many_steps_and_no_more(steps):
@@ -43,6 +45,7 @@ def test_a_generator_gives_so_many_steps_and_no_more(steps):
     assert_trees_close((found.params, found.history), (wanted.params, wanted.history), 1e-5)
 
 
+@pytest.mark.slow
 def test_batches_of_any_sizes_and_weights_in_one_reused_buffer_are_a_loop_of_steps(float64):
     edges, weight = [0, 2, 3, 9, 10, 16, 23], (np.arange(23) % 3) * 1.0
     parts = [(X[a:b], Y[a:b], weight[a:b]) for a, b in itertools.pairwise(edges)]
