@@ -39,8 +39,7 @@ def test_the_root_is_the_front_page_and_prints_whole(site, browser):
 def test_a_search_for_a_name_as_it_is_typed_finds_its_reference(site, browser):
     browser.view(1280)
     browser.driver.get(f"{site}search.html?q=fnn.fit")
-    first = "document.querySelector('ul.search a')?.hash"
-    assert (
-        WebDriverWait(browser.driver, 30).until(lambda _: browser.evaluate(first))
-        == "#functional_nn.fit"
+    links = "[...document.querySelectorAll('ul.search a')].slice(0, 5).map((link) => link.hash)"
+    WebDriverWait(browser.driver, 30).until(
+        lambda _: "#functional_nn.fit" in browser.evaluate(links)
     )

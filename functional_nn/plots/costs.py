@@ -42,7 +42,7 @@ def cost_curves(comparison: Comparison, *, figure: Figure | None = None) -> Figu
             scores = (1 - result.error_by_epoch)[: None if result.flops_per_step else 0]
             whole = (result.steps or 0) * (1 if unit == "steps" else result.flops_per_step or 0)
             curves[result.name] = whole * series.epochs(scores) / max(1, len(scores)), scores
-        entries = series.draw(ax, curves)
+        entries = series.visible(series.draw(ax, curves))
         series.log_axis(ax, "x", np.concatenate([x for x, _ in curves.values()]))
         ax.xaxis.set_major_formatter(lambda count, _: in_thousands(count))
         ax.set(xlabel=unit, ylabel=f"{metric.words} on test rows")
@@ -80,7 +80,7 @@ def tuning_curves(
     """
     owns_figure, ax, metric = ax is None, series.axes(ax, figure), comparison.metric
     curves = {r.name: (series.epochs(r.expected_best), r.expected_best) for r in comparison.results}
-    entries = series.draw(ax, curves)
+    entries = series.visible(series.draw(ax, curves))
     series.epoch_axis(ax, max(len(x) for x, _ in curves.values()) or 1)
     ax.set(xlabel="settings tried", ylabel=f"expected best validation\n{metric.words}")
     if metric.is_share:

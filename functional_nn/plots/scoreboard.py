@@ -193,7 +193,7 @@ def learning_rates(
         else _flat(rates, each.profiles.get(PENALTY, {}).get(each.chosen.get(PENALTY), np.nan))
         for each in results
     }
-    entries, named = series.draw(ax, curves), results[: series.MOST_NAMED]
+    entries, named = series.visible(series.draw(ax, curves)), results[: series.MOST_NAMED]
     stopped = [
         (each.rates[each.stopped_early], each.score_by_rate[each.stopped_early]) for each in named
     ]

@@ -46,19 +46,21 @@ def draw(
     curves: Mapping[str, tuple[np.ndarray, np.ndarray]],
     label: Callable[[str], str] = canvas.name,
 ) -> list[Artist]:
-    """Draw each name's (x, y), the first on top. The legend's entries are those that show."""
-    lines: list[Line2D] = []
+    """Draw each name's (x, y), the first on top, and return the legend's entries."""
+    lines: list[Artist] = []
     for rank, (name, (x, y)) in enumerate(curves.items()):
         (line,) = ax.plot(x, y, **look(rank)._asdict(), label=label(name), linewidth=1.3)
         line.set(markersize=4, markevery=_marked(y, rank), zorder=3 - rank / len(curves))
         lines.append(line)
     style.tidy(ax)
-    named, unnamed = (
-        [line for line in part if np.isfinite(line.get_ydata()).any()]
-        for part in (lines[:MOST_NAMED], lines[MOST_NAMED:])
-    )
-    others = [Line2D([], [], color=_UNNAMED.color, label=f"{len(unnamed)} more")]
-    return [*named, *others * bool(unnamed)]
+    if others := len(lines[MOST_NAMED:]):
+        return [*lines[:MOST_NAMED], Line2D([], [], color=_UNNAMED.color, label=f"{others} more")]
+    return lines
+
+
+def visible(entries: Sequence[Any]) -> list[Artist]:
+    """Without the lines of methods that have nothing to show in these axes."""
+    return [line for line in entries if not line.axes or np.isfinite(line.get_ydata()).any()]
 
 
 def _marked(y: np.ndarray, rank: int) -> list[bool]:

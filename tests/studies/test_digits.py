@@ -1,6 +1,6 @@
-import pytest
-
 """The digits study, for one rule and the control."""
+
+import pytest
 
 from experiments.studies import digits
 
