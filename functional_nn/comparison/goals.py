@@ -10,7 +10,7 @@ from scipy.special import bdtr, stdtr
 
 from .metrics import Metric
 from .scores import MethodRuns
-from .statistics import ALPHA, Pair, Sampling, holm
+from .statistics import ALPHA, Pair, Sampling, corrected_pairs
 
 UNITS = {"steps": "steps", "flops": "FLOPs", "seconds": "seconds"}
 
@@ -97,8 +97,4 @@ def cost_pairs(
     """Every pair, in the order given. A pair's `difference` is the share that a saves."""
     names = list(itertools.combinations(costs, 2))
     tests = [_test(costs[a], costs[b], sampling, shared_error) for a, b in names]
-    corrected = holm(np.array([p for _, _, p in tests])).tolist()
-    return tuple(
-        Pair(a, b, mean, (max(-1.0, mean - half), min(1.0, mean + half)), p, p < ALPHA)
-        for (a, b), (mean, half, _), p in zip(names, tests, corrected, strict=True)
-    )
+    return tuple(corrected_pairs(names, tests, most=1.0))

@@ -178,12 +178,18 @@ class Sampling:
         """From methods' scores on the same splits. By default every pair, in the order given."""
         names = list(itertools.combinations(scores, 2)) if names is None else names
         gaps = [self._gap(scores[a], scores[b], metric) for a, b in names]
-        corrected = holm(np.array([p for _, _, p in gaps])).tolist()
-        most = 1 if metric.is_share else math.inf
-        return [
-            Pair(a, b, mean, (max(-most, mean - half), min(most, mean + half)), p, p < ALPHA)
-            for (a, b), (mean, half, _), p in zip(names, gaps, corrected, strict=True)
-        ]
+        return corrected_pairs(names, gaps, 1 if metric.is_share else math.inf)
+
+
+def corrected_pairs(
+    names: Sequence[tuple[str, str]], gaps: Sequence[tuple[float, float, float]], most: float
+) -> list[Pair]:
+    """From each pair's mean, half-width and uncorrected p. No gap can be larger than `most`."""
+    corrected = holm(np.array([p for _, _, p in gaps])).tolist()
+    return [
+        Pair(a, b, mean, (max(-most, mean - half), min(most, mean + half)), p, p < ALPHA)
+        for (a, b), (mean, half, _), p in zip(names, gaps, corrected, strict=True)
+    ]
 
 
 def excess_of(variances: np.ndarray) -> np.ndarray:

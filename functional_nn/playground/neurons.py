@@ -11,7 +11,7 @@ from ..report.player.drawing import packed
 from ..report.player.track import activities
 from ..training.loop import on_host
 from .points import Points
-from .race import Race, Stretch
+from .race import Race
 from .requests import MOST_TYPED_WEIGHTS
 
 _GRID = 24, 18  # Across and up.
@@ -28,19 +28,15 @@ class Neuron(NamedTuple):
         return np.asarray(layer["w"], float)[self.place], float(layer["b"][self.place])
 
 
-def widths(race: Race) -> list[int]:
-    return [len(layer["b"]) for layer in race.first_weights[::2]]
-
-
 def _input_names(race: Race, layer: int) -> list[str]:
     if layer == 0:
         return list(race.points.encoding.features)
-    return [f"h{layer}.{place + 1}" for place in range(widths(race)[layer - 1])]
+    return [f"h{layer}.{place + 1}" for place in range(race.widths[layer - 1])]
 
 
 def names(race: Race) -> list[list[str]]:
     points, hidden = race.points, len(race.settings.hidden)
-    outputs = points.classes[-widths(race)[-1] :] or [points.encoding.target]
+    outputs = points.classes[-race.widths[-1] :] or [points.encoding.target]
     return [*(_input_names(race, layer + 1) for layer in range(hidden)), outputs]
 
 
@@ -71,7 +67,7 @@ def wired(race: Race, neuron: Neuron, plane: Hyperplane) -> Params:
 
 def described(race: Race, neuron: Neuron) -> dict[str, Any]:
     plane, inputs = plane_of(race, neuron), _input_names(race, neuron.layer)
-    name, is_output = names(race)[neuron.layer][neuron.place], neuron.layer == len(widths(race)) - 1
+    name, is_output = names(race)[neuron.layer][neuron.place], neuron.layer == len(race.widths) - 1
     condition = f"the sum over its {plane.dimension:,} inputs >= {plane.threshold:.6g}"
     if plane.dimension <= _MOST_TERMS:
         condition = plane.equation(inputs, exact_on=None if neuron.layer else race.points.x)
@@ -99,11 +95,10 @@ def last_update(race: Race, racer: int, neuron: Neuron) -> dict[str, Any] | None
 
     They are read from the weights before and after it, so they hold for any rule.
     """
-    if race.place == 0 or race.moments[race.place - 1].step != race.now.step - 1:
+    if (step := race.single_step) is None:
         return None
-    conditions, step = race.now.stretches[-1].conditions, race.now.step
-    points, rate = conditions.points, conditions.rates[racer]
-    (rows,) = race.rows_of(Stretch(step - 1, step, conditions))
+    points, rate = step.conditions.points, step.conditions.rates[racer]
+    (rows,) = race.rows_of(step)
     before, after = (on_host(race.moments[race.place - k].states[racer].params) for k in (1, 0))
     old, new = (np.append(*neuron.of(params)) for params in (before, after))
     with np.errstate(all="ignore"):

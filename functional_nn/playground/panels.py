@@ -10,12 +10,12 @@ from ..objective import decide
 from ..report.player.contents import contents, views_of
 from ..report.player.drawing import ruler
 from ..report.player.marks import Marks, Problem
-from ..report.player.readings import read
+from ..report.player.readings import read, root_mean_square
 from ..report.player.track import Track
 from ..trained.network import Network
 from ..training.frames import Trajectory
 from .points import Points
-from .race import Race, Stretch
+from .race import Race
 
 _MOST_MARKS = 400
 
@@ -39,7 +39,7 @@ def _errors(track: Track, points: Points) -> tuple[Errors, list[str]]:
         elif points.classes:
             number, shown = float(own.mean()), f"{own.sum():,} of {len(own):,} wrong"
         else:
-            number = float(np.hypot.reduce(own / np.sqrt(len(own)), initial=0))
+            number = float(root_mean_square(own))
             shown = f"RMSE {number:.3g}"
         numbers.append(number)
         words.append(f"{name}: {shown}")
@@ -48,18 +48,16 @@ def _errors(track: Track, points: Points) -> tuple[Errors, list[str]]:
 
 def drawn(race: Race) -> dict[str, Any]:
     """A panel for the start and one for each racer. It notes the moment's errors for the curves."""
-    points, now, cause = race.points, race.now, -1
-    if now.step and race.settings.batch_size == 1 and now.stretches[-1].conditions.points is points:
-        is_single = race.moments[race.place - 1].step == now.step - 1
-        cause = race.rows_of(Stretch(now.step - 1, now.step, race.conditions)).item()
-        cause = cause if is_single else -1
+    points, now, step, cause = race.points, race.now, race.single_step, -1
+    if step and race.settings.batch_size == 1 and step.conditions.points is points:
+        cause = race.rows_of(step).item()
     tracks = [_track(race.first_model(), 0, -1)]
     tracks += [_track(race.trained_model(k), now.step, cause) for k in range(len(race.methods))]
     features, target = points.encoding.features, points.encoding.target
     problem = Problem(points.x, points.y[:, None], points.classes, features, target)
     rows = np.arange(len(points.y))[-_MOST_MARKS:]
     marks = Marks(problem, rows, 0 * rows, points.x[rows], points.y[rows])
-    has_axes = points.x.shape[1] <= (2 if points.classes else 1)
+    has_axes = problem.fits_axes
     pairs = [(0, 1)] if points.classes and not has_axes else []
     readings = [read(track, marks, pairs) for track in tracks]
     # Of more than two classes, the one view is that of them all.

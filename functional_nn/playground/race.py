@@ -103,6 +103,19 @@ class Race:
     def now(self) -> Moment:
         return self.moments[self.place]
 
+    @property
+    def widths(self) -> list[int]:
+        """Of each layer of weights."""
+        return [len(layer["b"]) for layer in self.first_weights[::2]]
+
+    @property
+    def single_step(self) -> Stretch | None:
+        """What led from the moment before to this one, if that was one step."""
+        step = self.now.step
+        if self.place == 0 or self.moments[self.place - 1].step != step - 1:
+            return None
+        return self.now.stretches[-1]._replace(first=step - 1)
+
     def _loops_now(self) -> list[Loop]:
         if self._looped is not self.conditions:
             rates, examples = self.conditions.rates, self.points.examples

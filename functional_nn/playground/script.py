@@ -25,7 +25,7 @@ def script_of(race: Race, racer: int) -> str:
     template = files(__package__).joinpath("assets", "script.py.jinja").read_text("utf-8")
     return jinja2.Template(template, trim_blocks=True, keep_trailing_newline=True).render(
         settings=race.settings,
-        widths=[len(layer["b"]) for layer in race.first_weights[::2]],
+        widths=race.widths,
         rule=_expression(method.rule, rules, definitions),
         loss=_expression(loss_of(method, not points.classes), losses, definitions),
         definitions=definitions,

@@ -68,8 +68,7 @@ def of_tracks(problem: Problem, tracks: Sequence[Track], total: int, show_rows: 
     """`tracks` are some of a `total`. Without `show_rows`, the HTML has nothing about any row."""
     tracks = [track.thinned(_MOST_FRAMES // len(tracks)) for track in tracks]
     tracks = list(map(slowed, tracks)) if problem.classes else tracks
-    has_axes = problem.y.shape[1] == 1 and all(t.network.scaling is not None for t in tracks)
-    has_axes &= problem.x.shape[1] <= (2 if problem.classes else 1)
+    has_axes = problem.fits_axes and all(t.network.scaling is not None for t in tracks)
     # At each frame a mark has a byte for its answer, and two for each view that it is in.
     classes = 0 if has_axes else len(problem.classes)
     each = 3 + (4 * _MOST_PAIRS / classes if classes > 2 else 0)

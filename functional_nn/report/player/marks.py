@@ -35,6 +35,11 @@ class Problem:
     is_labelled: bool = True
     confusion: np.ndarray | None = None
 
+    @property
+    def fits_axes(self) -> bool:
+        """Whether two axes can hold the features, with a regression's target on one of them."""
+        return self.y.shape[1] == 1 and self.x.shape[1] <= (2 if self.classes else 1)
+
     def numbers(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.lines is None else self.lines[rows]
 

@@ -41,11 +41,11 @@ def read(track: Track, marks: Marks, pairs: Sequence[ClassPair]) -> Reading:
             continue
         scores = marks.own(scores)
         if not problem.classes:
-            answers[frame], errors[frame] = scores[:, 0], _root_mean_square(scores[:, 0] - y)
+            answers[frame], errors[frame] = scores[:, 0], root_mean_square(scores[:, 0] - y)
             continue
         answers[frame] = decide(scores)
         wrong = answers[frame] != y
-        errors[frame] = wrong.mean() if problem.is_labelled else _root_mean_square(scores)
+        errors[frame] = wrong.mean() if problem.is_labelled else root_mean_square(scores)
         if not pairs:
             continue
         with np.errstate(all="ignore"):
@@ -67,7 +67,7 @@ def for_each_class(outputs: np.ndarray) -> np.ndarray:
     return np.concatenate([np.zeros_like(outputs), outputs], axis=-1)
 
 
-def _root_mean_square(values: np.ndarray) -> float:
+def root_mean_square(values: np.ndarray) -> float:
     return np.hypot.reduce(values, axis=None, initial=0) / np.sqrt(values.size)
 
 
