@@ -1,6 +1,3 @@
-import gc
-from pathlib import Path
-
 import jax
 import pytest
 from hypothesis import settings
@@ -18,15 +15,6 @@ settings.load_profile("seeded")
 def float64():
     with jax.enable_x64(True):
         yield
-
-
-@pytest.fixture(autouse=True, scope="module")
-def _room_to_compile():
-    """JAX keeps each kernel mapped, and its compiler crashes at Linux's limit of 65,530 maps."""
-    maps = Path("/proc/self/maps")
-    if maps.exists() and maps.read_bytes().count(b"\n") > 20_000:
-        jax.clear_caches()
-        gc.collect()
 
 
 @pytest.fixture(autouse=True, scope="session")

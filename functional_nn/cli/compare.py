@@ -58,8 +58,9 @@ def compare(
     from ..parallel import devices
     from ..parallel.processes import is_first, join
     from ..storage.folder import default_path
-    from ..workflows.comparing import carry_out, read_for
+    from ..workflows.comparing import read_for
     from ..workflows.invocation import Invocation
+    from ..workflows.results_folder import carry_out
 
     asked = Options.checked(**comparing)
     keep_compiled_programs()

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..models import Model
 from ..objective import Objective
 from ..parallel import sharing
-from ..parallel.program import Config, RunSpec
+from ..parallel.spec import Config, RunSpec
 from ..precision import float_type
 from ..rules.rule import as_rule
 from ..rules.structure import measured_paths
@@ -23,13 +23,15 @@ from ..tracing.flops import count_flops
 from ..trained.network import outputs_for
 from ..training import checks
 from ..training.batches import Examples, Split
+from ..training.calling import Caller
 from ..training.compiling import shapes
 from ..training.frames import MOST_FRAMES
 from ..training.learner import Learner, draw
-from ..training.loop import Loop, tree_size, weight_shapes
 from ..training.overrides import with_settings
 from ..training.schedules import as_schedule
+from ..training.starting import weight_shapes
 from ..training.state import State
+from ..training.trees import tree_size
 from .architectures import UNSUITED, architecture, build, is_network
 from .catalogue import RULES
 from .costs import cost_of_step, seconds_of_step
@@ -233,8 +235,8 @@ class Candidate:
         x = np.zeros((learner.batch_size or 2, *inputs.shape), inputs.dtype)
         y = np.zeros(len(x), np.int32) if task.classes else np.zeros((len(x), 1), float_type())
         examples = Examples(x + task.x.max().astype(x.dtype) if inputs.as_ids else x, y)
-        loop = Loop(learner.for_rows(len(x)), examples)
-        return checks.starting_shapes(loop, Split.whole(np.uint32(0), examples))
+        caller = Caller(learner.for_rows(len(x)))
+        return checks.starting_shapes(caller, examples, None, Split.whole(np.uint32(0), examples))
 
 
 def candidates_for(task: Task, methods: Sequence[Method], options: Options) -> list[Candidate]:

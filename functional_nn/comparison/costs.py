@@ -13,9 +13,9 @@ from ..precision import float_type, local_precision
 from ..sparse.dense_code import sparsely
 from ..tracing.flops import count_flops
 from ..tracing.memory import peak_bytes
-from ..training.advance import compiler_options
+from ..training.calling import Caller
 from ..training.learner import Learner
-from ..training.loop import Loop, tree_size
+from ..training.loop import Loop
 from .task import InputSpec, Task
 
 _LEAST_SECONDS, _TIMINGS = 0.1, 3
@@ -48,14 +48,14 @@ def seconds_of_step(learner: Learner, task: Task, inputs: InputSpec) -> float:
     """The least of a few timings of one compiled run. Nothing else may train meanwhile."""
     inputs = task.unpadded(inputs)
     split, seconds, steps = task.split(inputs, 0, None, 0), list[float](), 16
-    loop = Loop(learner.for_rows(len(split.training.rows)), task.examples(inputs), None, None, True)
+    caller = Caller(learner.for_rows(len(split.training.rows)), outputs_only=True)
+    loop = Loop.of(caller, task.examples(inputs))
     with local_precision(), jax.set_mesh(None):
-        state, rows = loop.start(split), split.batch_shape(learner.batch_size)[1]
-        loop.options = compiler_options(loop.examples.x, rows, tree_size(state.params))
-        loop.train(state, loop.source(state, split, range(1), 1)[1])  # This call compiles.
+        state = loop.start(split)
+        loop.train(state, split, range(1), 1)  # This call compiles.
         while len(seconds) < _TIMINGS:
             began = time.perf_counter()
-            loop.train(state, loop.source(state, split, range(steps), steps)[1])
+            loop.train(state, split, range(steps), steps)
             if (taken := time.perf_counter() - began) < _LEAST_SECONDS and not seconds:
                 steps *= 4
             else:

@@ -1,6 +1,9 @@
 """Digests of users' code, by which a results folder knows that it has not changed."""
 
+import hashlib
+import re
 from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,15 +11,31 @@ import numpy as np
 
 from ..data import Dataset
 from ..data.sampling import evenly
-from ..parallel.planning import digests_of
-from ..parallel.program import Digests
+from ..parallel import devices
+from ..parallel.program import Layout, Program
+from ..parallel.spec import RunSpec
 from ..sparse.matrices import dense
 from ..storage import provenance
+from ..training.advance import advance
 from ..training.augmentation import Augmentation, applied
-from ..training.compiling import compiled
+from ..training.compiling import NEEDS_VALUE, compiled
+from ..training.loop import Loop
+from ..training.overrides import with_settings
+from ..training.starting import draw_params
+from ..training.trees import on_host
 from .candidates import Candidate
 from .listing import is_built_in
 from .search import RATE, is_plain
+
+_CALLBACK = re.compile(r"custom_call @\w*callback")
+
+
+class Digests(NamedTuple):
+    """These change with whatever is computed, a user's code and constants too."""
+
+    training: str
+    start: str = ""  # Of the starting weights.
+    calls_back: bool = False  # To Python, whose answers no digest can know.
 
 
 def digest_of_augmentation(augment: Augmentation, data: Dataset) -> str:
@@ -42,5 +61,31 @@ def digests_of_candidate(candidate: Candidate) -> Digests:
         known = [method.rule_name, method.named_optimizer.name, method.model]
         return Digests(provenance.digest(known))
     specs = [candidate.spec("tuning", 0, 0, {RATE: 1.0} | config) for config in [{}, *objects]]
-    training, start, calls_back = zip(*map(digests_of, specs), strict=True)
+    training, start, calls_back = zip(*map(_digests_of_run, specs), strict=True)
     return Digests(provenance.digest(training), provenance.digest(start), any(calls_back))
+
+
+def _digests_of_run(spec: RunSpec, traces_floats: bool = True) -> Digests:
+    """From its lowered program. They owe nothing to the other runs, or to the machine's size."""
+    learner = with_settings(spec.learner, spec.config).checked()
+    alone = spec._replace(learner=learner, config={}, observer=None)
+    program = Program(alone, Layout(1), outputs_only=True, traces_floats=traces_floats)
+    try:
+        program.compile(devices.local_devices()[0], spec.data, submit=lambda *_: None)
+    except NEEDS_VALUE:
+        if not traces_floats:
+            raise
+        return _digests_of_run(spec, traces_floats=False)
+    texts = {function: lowered.as_text() for (function, _), lowered in program.lowered.items()}
+    calls_back = any(map(_CALLBACK.search, texts.values()))
+    weights = Loop.of(program.caller, *spec.data).draw(spec.split.seed)
+    start = _digest(texts.pop(draw_params), weights)
+    training = _digest("".join(texts.values()), program.caller.first_argument(advance))
+    return Digests(training, start, calls_back)
+
+
+def _digest(program: str, arrays: Any) -> str:
+    digest = hashlib.sha256(program.encode())
+    for leaf in jax.tree.leaves(on_host(arrays)):
+        digest.update(leaf.tobytes())
+    return digest.hexdigest()

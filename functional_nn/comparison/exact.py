@@ -12,12 +12,12 @@ from ..data.sampling import sample_rows
 from ..errors import InputError, is_amount, unknown
 from ..geometry.newton import PlaneProblem
 from ..models import linear
-from ..parallel.program import Digests
 from ..sparse.matrices import Matrix, as_csr
 from ..storage import provenance
 from ..trained.network import Network
 from ..training.frames import Trajectory
 from .catalogue import EXACT
+from .digests import Digests
 from .method import Method
 from .options import listed
 from .scores import ScoredRun
@@ -44,7 +44,7 @@ class Plane:
     digests = Digests(provenance.digest(EXACT.name))
 
     def __init__(self, method: Method, task: Task, shared: Sequence[Axis]) -> None:
-        self._name, self._task = method.name, task
+        self.method, self._task = method, task
         asked = [*filter(self.takes, shared), *axes_in(method.tune)]
         for axis in asked:
             if axis.setting not in (PENALTY, ALL):
@@ -56,7 +56,7 @@ class Plane:
         self._penalties = tuple(sorted(set(map(float, penalties))))
 
     def takes(self, axis: Axis) -> bool:
-        return axis.method == self._name if axis.method else axis.setting == PENALTY
+        return axis.method == self.method.name if axis.method else axis.setting == PENALTY
 
     def described(self, seeds: int) -> Any:
         """What decides its runs, beside its digests. Seeds do not."""
@@ -101,10 +101,8 @@ def _tune(task: Task, scorer: Scorer, fold: int, penalties: Sequence[float]) -> 
         began = time.perf_counter()
         plane = problem.solve(penalty, plane, _ROUGHLY)
         answers = scorer.in_units(_scores(plane, x), fold, number)
-        scores, seconds = (
-            scorer.validation(answers, None, fold, number),
-            time.perf_counter() - began,
-        )
+        scores = scorer.validation(answers, None, fold, number)
+        seconds = time.perf_counter() - began
         merit = task.metric.sign * (scores.scores[task.metric.key] or 0)
         loss = scorer.loss(answers, fold, number)
         record = ScoredRun("tuning", fold, number, {PENALTY: penalty}, False, seconds, *scores)

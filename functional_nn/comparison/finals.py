@@ -6,19 +6,17 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from ..data import Encoding
+from ..data import Encoding, Scaling
 from ..rules.rule import predicts_itself
 from ..trained.classifier import Classifier
 from ..trained.network import Network, without_optimizer
 from ..trained.regressor import Regressor
 from ..training.frames import Trajectory
+from ..training.history import RunResult
 from ..training.key_data import as_keys
-from ..training.loop import RunResult, weight_shapes
+from ..training.starting import weight_shapes
 from .candidates import Candidate
-from .listing import has_probabilities
-from .method import Method
 from .scores import ScoredRun
-from .task import Task
 
 DIAGNOSTICS = (
     *("angle", "norm_ratio", "signal_to_noise", "feedback_angle"),
@@ -68,12 +66,15 @@ def network_of(final: ScoredRun, candidate: Candidate) -> tuple[Network, Traject
     return network, Trajectory(*steps, params, rule_state, frames["causes"])
 
 
-def replay_of(
-    network: Network, trajectory: Trajectory, method: Method, task: Task, encoding: Encoding
-) -> Replay:
-    parts: dict[str, Any] = vars(network) | {"encoding": encoding, "method": method.name}
-    if task.classes:
-        return Replay(Classifier(**parts, has_probabilities=has_probabilities(method)), trajectory)
-    target = task.targets.whole
-    regressor = Regressor(**parts, target_mean=target.mean[0], target_scale=target.scale[0])
-    return Replay(regressor, trajectory)
+def model_of(
+    network: Network,
+    method: str,
+    has_probabilities: bool,
+    encoding: Encoding,
+    targets: Scaling | None,
+) -> Classifier | Regressor:
+    """A network that takes tables. In a regression, it was trained on `targets` so scaled."""
+    parts: dict[str, Any] = vars(network) | {"encoding": encoding, "method": method}
+    if targets is None:
+        return Classifier(**parts, has_probabilities=has_probabilities)
+    return Regressor(**parts, target_mean=targets.mean[0], target_scale=targets.scale[0])

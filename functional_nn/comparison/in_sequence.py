@@ -13,11 +13,11 @@ from ..continual import Tasks
 from ..data import Scaling
 from ..data.sampling import sample_rows
 from ..errors import InputError
-from ..parallel.program import RunSpec
+from ..parallel.spec import RunSpec
 from ..sparse.matrices import is_sparse
 from ..training.batches import Examples, Split, Subset, TaskOfRows
+from ..training.history import RunResult
 from ..training.learner import Learner
-from ..training.loop import RunResult
 from .metrics import Metric, mean_of_groups
 from .options import Options
 from .scoring import Scorer, Scores

@@ -13,13 +13,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..errors import InputError, unknown
-from ..parallel.program import Digests
 from ..sparse.matrices import dense, is_sparse
 from ..storage import provenance
 from ..training.learner import Learner
+from .digests import Digests
 from .method import Method
 from .options import listed
-from .scores import ScoredRun
+from .scores import ScoredRun, Stage
 from .scoring import Scorer
 from .search import is_plain
 from .task import Task
@@ -35,7 +35,7 @@ class Reference:
     """An estimator that is ready for one task. `shared` are the comparison's axes to tune."""
 
     def __init__(self, method: Method, task: Task, shared: Sequence[Axis]) -> None:
-        self._name, self._task = method.name, task
+        self.method, self._task = method, task
         self._estimator = _estimator_of(method, not task.classes)
         asked = [*filter(self.takes, shared), *axes_in(method.tune)]
         axes = {a.setting.removeprefix(PREFIX): listed(a.values) for a in asked if a.setting != ALL}
@@ -51,7 +51,7 @@ class Reference:
     def takes(self, axis: Axis) -> bool:
         """A setting that the rules have too is theirs, unless the method's name is given."""
         if axis.method:
-            return axis.method == self._name
+            return axis.method == self.method.name
         is_of_rules = axis.setting in {field.name for field in fields(Learner)}
         return not is_of_rules and axis.setting.removeprefix(PREFIX) in self._estimator.get_params()
 
@@ -94,9 +94,8 @@ def _estimator_of(method: Method, is_regression: bool) -> Any:
     from sklearn import base, ensemble
 
     if isinstance(method.estimator, str):
-        return getattr(
-            ensemble, method.estimator + ("Regressor" if is_regression else "Classifier")
-        )()
+        kind = "Regressor" if is_regression else "Classifier"
+        return getattr(ensemble, method.estimator + kind)()
     if not (base.is_regressor if is_regression else base.is_classifier)(method.estimator):
         found = "a number to estimate" if is_regression else "a set of classes"
         raise InputError(f"The target was read as {found}, which {method.name} does not predict.")
@@ -117,14 +116,11 @@ def _run(
     from sklearn.utils.validation import has_fit_parameter
 
     began, model = time.perf_counter(), clone(estimator).set_params(**setting)
-    unseeded = [
-        n for n, value in model.get_params().items() if n.endswith("random_state") and value is None
-    ]
+    unset = [name for name, value in model.get_params().items() if value is None]
+    unseeded = [name for name in unset if name.endswith("random_state")]
     model.set_params(**dict.fromkeys(unseeded, int(task.seed_of(fold, seed))))
-    (training, held_out), scaling = (
-        task.rows(fold, validation),
-        task.input_scaling(fold, validation),
-    )
+    training, held_out = task.rows(fold, validation)
+    scaling = task.input_scaling(fold, validation)
     x, held_x = (
         _readable(scaling.apply(task.x[rows]), get_tags(model).input_tags.sparse)
         for rows in (training, held_out)
@@ -137,18 +133,12 @@ def _run(
     except (TypeError, ValueError) as error:
         raise InputError(f"{type(model).__name__} failed on these rows: {error}") from error
     named = {PREFIX + name: v if is_plain(v) else repr(v) for name, v in setting.items()}
+    stage: Stage = "test" if validation is None else "tuning"
     if validation is None:
-        return ScoredRun(
-            "test",
-            fold,
-            seed,
-            named,
-            False,
-            time.perf_counter() - began,
-            *scorer.test(answers, None, fold),
-        )
-    scores = scorer.validation(answers, None, fold, validation)
-    return ScoredRun("tuning", fold, seed, named, False, time.perf_counter() - began, *scores)
+        scores = scorer.test(answers, None, fold)
+    else:
+        scores = scorer.validation(answers, None, fold, validation)
+    return ScoredRun(stage, fold, seed, named, False, time.perf_counter() - began, *scores)
 
 
 def _readable(x: Any, takes_sparse: bool) -> Any:

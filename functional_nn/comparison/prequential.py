@@ -10,12 +10,12 @@ import numpy as np
 from ..data import Dataset, Scaling, dependence
 from ..data.running import running_scale, standardised_so_far
 from ..errors import InputError
-from ..parallel.program import RunSpec
+from ..parallel.spec import RunSpec
 from ..precision import float_type
 from ..sparse.rows import SparseRows
 from ..training.batches import Examples, Split
+from ..training.history import RunResult
 from ..training.learner import Learner
-from ..training.loop import RunResult
 from .options import Options
 from .scoring import Scorer
 from .splits import Splits

@@ -12,8 +12,8 @@ from itertools import islice
 
 import numpy as np
 
-from ..parallel.program import Config, RunSpec
 from ..parallel.runner import Runner
+from ..parallel.spec import Config, RunSpec
 from .candidates import FEWEST_IN_RACE, Candidate
 from .scores import ScoredRun, setting_key
 from .search import RATE, choices_of, edge_of, preferences, typical

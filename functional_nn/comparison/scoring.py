@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..objective import decide
-from ..parallel.program import RunSpec
-from ..training.loop import RunResult
+from ..parallel.spec import RunSpec
+from ..training.history import RunResult
 from . import finals
 from .metrics import LOG_LOSS, R2, Metric
 from .scores import ScoredRun

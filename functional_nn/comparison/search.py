@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..parallel.program import Config
+from ..parallel.spec import Config
 from ..parallel.sweeping import configs_of
 from .metrics import Metric
 from .scores import ScoredRun, setting_key

@@ -8,6 +8,7 @@ import numpy as np
 from ..objective import Objective
 from ..rules.rule import RuleLike
 from ..training.batches import Split
+from ..training.calling import Caller
 from ..training.fitting import with_data
 from ..training.learner import Learner
 from ..training.loop import Loop
@@ -34,5 +35,6 @@ def end_task(objective: Objective, state: State, data: tuple[Any, ...], *, rule:
         True
     """
     learner, examples, _ = with_data(Learner(objective, rule).checked(), data, None)
-    ended = Loop(learner, examples).end_task(state, Split.whole(np.uint32(0), examples))
+    loop = Loop.of(Caller(learner), examples)
+    ended = loop.end_task(state, Split.whole(np.uint32(0), examples))
     return replace(state, rule_state=ended.rule_state)

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 
 from ..sparse.rows import SparseRows
-from ..training.advance import compiler_options
 from ..training.compiling import NEEDS_VALUE
 from ..training.learner import Learner
-from ..training.loop import size_in_bytes, tree_size, weight_shapes
 from ..training.overrides import with_settings
+from ..training.starting import weight_shapes
+from ..training.trees import size_in_bytes, tree_size
 from . import devices, processes, sharing
-from .program import Digests, Layout, Program, RunSpec, release_programs
+from .program import Layout, Program
+from .spec import RunSpec
 from .threads import pool
 
 T = TypeVar("T")
@@ -70,7 +71,6 @@ class Planner:
     """It remembers its programs from one plan to the next, so that later stages compile nothing."""
 
     def __init__(self, outputs_only: bool) -> None:
-        release_programs()
         self._outputs_only, self._devices = outputs_only, devices.local_devices()
         # A loop of small steps keeps one core busy, so each core is sent groups of its own.
         is_cpu = devices.is_cpu(self._devices[0])
@@ -189,14 +189,11 @@ class Planner:
         # Dividing a kernel does not pay if every core has a group, or a step is a gather.
         is_busy = sum(math.ceil(size / width) for size in sizes) >= workers
         is_for_one_core = devices.is_cpu(self._devices[0]) and (is_busy or is_sparse)
-        rows = family.like.split.batch_shape(family.like.learner.batch_size)[1]
-        options = compiler_options(family.like.data[0].x, rows, width * family.size)
         is_cheap = self._outputs_only and family.size * len(specs) < _FEW_WEIGHTS
-        layout = Layout(width, maps_splits, is_for_one_core, options, is_cheap)
-        family.programs.append(
-            Program(family.like, layout, self._outputs_only, family.traces_floats)
-        )
-        return family.programs[-1]
+        layout = Layout(width, maps_splits, is_for_one_core, is_cheap)
+        program = Program(family.like, layout, self._outputs_only, family.traces_floats)
+        family.programs.append(program)
+        return program
 
     def _widest(self, family: _Family, specs: Sequence[RunSpec], is_sparse: bool) -> float:
         """How many runs a group has room for."""
@@ -245,14 +242,3 @@ def _groups(
 
 def parts(items: Sequence[T], size: int) -> list[Sequence[T]]:
     return [items[first : first + size] for first in range(0, len(items), size)]
-
-
-def digests_of(spec: RunSpec) -> Digests:
-    """Of what a run computes. They owe nothing to the other runs, or to the machine's size."""
-    learner = with_settings(spec.learner, spec.config).checked()
-    like = spec._replace(learner=learner, config={}, observer=None)
-    device = devices.local_devices()[0]
-    try:
-        return Program(like, Layout(1), outputs_only=True, traces_floats=True).digests(device)
-    except NEEDS_VALUE:
-        return Program(like, Layout(1), outputs_only=True, traces_floats=False).digests(device)

@@ -9,10 +9,11 @@ from typing import Any, Generic, Protocol, TypeVar
 import jax
 import numpy as np
 
-from ..training.loop import RunResult, concatenated, size_in_bytes
+from ..training.history import RunResult
+from ..training.trees import concatenated, size_in_bytes
 from . import processes
 from .planning import Group, Planner, parts
-from .program import RunSpec
+from .spec import RunSpec
 from .threads import pool
 
 T = TypeVar("T")

@@ -11,8 +11,8 @@ import numpy as np
 from ..errors import InputError
 from ..models import Params
 from ..training.compiling import Partitioned
+from ..training.history import RunResult
 from ..training.learner import Learner
-from ..training.loop import RunResult
 from ..training.overrides import with_settings
 from ..training.run import Origin, Run, curves
 

@@ -15,19 +15,21 @@ from ..models import Params
 from ..objective import Objective
 from ..training import checks
 from ..training.batches import Split
+from ..training.calling import Caller
 from ..training.compiling import is_traced, partition
 from ..training.evaluation import Observer
 from ..training.fitting import starting_point, with_data
+from ..training.history import RunResult
 from ..training.key_data import as_keys
 from ..training.learner import Learner
-from ..training.loop import Loop, RunResult, concatenated
 from ..training.overrides import settings_of, with_settings
 from ..training.run import Origin
 from ..training.state import State
 from ..training.streaming import is_stream
-from .program import Config, RunSpec
+from ..training.trees import concatenated
 from .runner import Runner
 from .runs import Runs
+from .spec import Config, RunSpec
 
 _OPTIONS = [
     f.name for f in fields(Learner) if not f.name.startswith(("_", "objective", "learning"))
@@ -91,7 +93,7 @@ def sweep(
     given = {"rule": None, "optimizer": None, "params": params, "state": state} | options | axes
     for config in configs_of({name: floats_aside(values) for name, values in axes.items()}):
         variant = with_settings(learner, config).checked().for_rows(len(training.x))
-        like = checks.starting_shapes(Loop(variant, training, held_out), whole)
+        like = checks.starting_shapes(Caller(variant), training, held_out, whole)
         start = starting_point(like, variant, given)
     if seeds is None:
         seeds = [int(start.seed) if isinstance(start, State) else 0]

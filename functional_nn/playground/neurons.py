@@ -9,7 +9,7 @@ from ..geometry import Hyperplane
 from ..models import Params
 from ..report.player.drawing import packed
 from ..report.player.track import activities
-from ..training.loop import on_host
+from ..training.trees import on_host
 from .points import Points
 from .race import Race
 from .requests import MOST_TYPED_WEIGHTS

@@ -15,11 +15,9 @@ from ..report.player.track import Track
 from ..trained.network import Network
 from ..training.frames import Trajectory
 from .points import Points
-from .race import Race
+from .race import Errors, Race
 
 _MOST_MARKS = 400
-
-Errors = tuple[float | None, float | None]  # On training and held-out rows, where there are any.
 
 
 def _track(network: Network, step: int, cause: int) -> Track:
@@ -46,8 +44,8 @@ def _errors(track: Track, points: Points) -> tuple[Errors, list[str]]:
     return (numbers[0], numbers[1]), words
 
 
-def drawn(race: Race) -> dict[str, Any]:
-    """A panel for the start and one for each racer. It notes the moment's errors for the curves."""
+def drawn(race: Race) -> tuple[dict[str, Any], Sequence[Errors]]:
+    """A panel for the start and one for each racer, and the racers' errors that they show."""
     points, now, step, cause = race.points, race.now, race.single_step, -1
     if step and race.settings.batch_size == 1 and step.conditions.points is points:
         cause = race.rows_of(step).item()
@@ -63,14 +61,14 @@ def drawn(race: Race) -> dict[str, Any]:
     # Of more than two classes, the one view is that of them all.
     (view,) = views_of(marks, readings, pairs * (len(points.classes) == 2), has_axes, points.box)
     errors, words = zip(*(_errors(track, points) for track in tracks), strict=True)
-    now.errors[:] = errors[1:]
-    return contents(marks, readings, [view], np.array([now.step])) | {
+    panels: dict[str, Any] = contents(marks, readings, [view], np.array([now.step])) | {
         "isHeldOut": points.is_held_out[rows].tolist(),
         "places": marks.x.tolist() if points.box else [],
         "rulers": view.rulers,
         "note": view.note + f" {len(rows)} of the rows are drawn." * (len(rows) < len(points.y)),
         "tallies": words,
     }
+    return panels, errors[1:]
 
 
 def curves(race: Race) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """Rules that learn in step from one start, with a history to rewind."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import optax
 
+from ..comparison.finals import model_of
 from ..comparison.listing import has_probabilities, loss_of
 from ..comparison.method import Method
 from ..errors import InputError
@@ -16,13 +17,15 @@ from ..objective import Batch, Objective
 from ..precision import float_type, local_precision
 from ..rules import FreezeWeights
 from ..trained.classifier import Classifier
-from ..trained.network import ACTIVATIONS, outputs_for
+from ..trained.network import ACTIVATIONS, Network, outputs_for
 from ..trained.regressor import Regressor
 from ..training.batches import Batches, Segments, Split
+from ..training.calling import Caller
 from ..training.learner import Learner, Readout
-from ..training.loop import Loop, on_host
+from ..training.loop import Loop
 from ..training.state import State
 from ..training.step import start
+from ..training.trees import on_host
 from .order import rows_between
 from .points import Points
 from .requests import MOST_STEPS, Settings
@@ -31,6 +34,8 @@ _MOST_WEIGHTS = 100_000
 _MOST_MOMENTS, _RECENT_MOMENTS = 200, 50  # The earlier ones are thinned out.
 _MOST_STRETCHES = 5000
 _LONGEST = 1_000_000_000  # In steps, which are counted in 32 bits.
+
+Errors = tuple[float | None, float | None]  # On training and held-out rows, where there are any.
 
 
 class Conditions(NamedTuple):
@@ -54,7 +59,7 @@ class Moment:
     states: Sequence[State]
     readouts: Sequence[Readout]
     stretches: tuple[Stretch, ...] = ()
-    errors: list[Any] = field(default_factory=list)  # Of each racer, as they were last shown.
+    errors: Sequence[Errors] = ()  # Of each racer, as they were last shown.
 
     @property
     def step(self) -> int:
@@ -120,7 +125,7 @@ class Race:
         if self._looped is not self.conditions:
             rates, examples = self.conditions.rates, self.points.examples
             learners = map(self._learner, self.methods, rates)
-            self._loops = [Loop(learner, examples) for learner in learners]
+            self._loops = [Loop.of(Caller(learner), examples) for learner in learners]
             self._looped = self.conditions  # type: ignore[assignment]
         return self._loops
 
@@ -178,19 +183,20 @@ class Race:
     def change(self, **changes: Any) -> None:
         self.conditions = self.conditions._replace(**changes)
 
+    def note_errors(self, errors: Sequence[Errors]) -> None:
+        """Each racer's at the present moment, on the points as they now are."""
+        self.moments[self.place] = replace(self.now, errors=errors)
+
     def first_model(self) -> Classifier | Regressor:
-        return self._model("start", False, self.first_weights)
+        return self._model("start", False, Readout(self.first_weights))
 
     def trained_model(self, racer: int) -> Classifier | Regressor:
-        method, (params, state) = self.methods[racer], self.now.readouts[racer]
-        rule = self._loops_now()[racer].learner.rule
-        has_odds = bool(self.points.classes) and has_probabilities(method)
-        return replace(self._model(method.name, has_odds, params), rule=rule, rule_state=state)
+        method, rule = self.methods[racer], self._loops_now()[racer].learner.rule
+        return self._model(method.name, has_probabilities(method), self.now.readouts[racer], rule)
 
-    def _model(self, name: str, has_odds: bool, params: Params) -> Classifier | Regressor:
-        points = self.points
-        parts = self.model, params, points.inputs, points.x.shape[1:]
-        about: dict[str, Any] = {"encoding": points.encoding, "method": name}
-        if (target := points.targets) is None:
-            return Classifier(*parts, **about, has_probabilities=has_odds)
-        return Regressor(*parts, **about, target_mean=target.mean[0], target_scale=target.scale[0])
+    def _model(
+        self, name: str, has_odds: bool, readout: Readout, rule: Any = None
+    ) -> Classifier | Regressor:
+        points, (params, rule_state) = self.points, readout
+        network = Network(self.model, params, points.inputs, points.x.shape[1:], rule, rule_state)
+        return model_of(network, name, has_odds, points.encoding, points.targets)

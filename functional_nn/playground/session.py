@@ -162,6 +162,8 @@ class Session:
     def _shown(self) -> dict[str, Any]:
         race, points, racers = self.race, self.race.points, range(len(self.race.methods))
         model, proof = race.trained_model(self._racer), self._proof
+        player, errors = panels.drawn(race)
+        race.note_errors(errors)
         return {
             "tables": list(PRESETS | self._tables),
             "table": self._table,
@@ -176,7 +178,7 @@ class Session:
             "step": race.now.step,
             "moment": race.place,
             "moments": len(race.moments),
-            "player": panels.drawn(race),
+            "player": player,
             "curves": panels.curves(race),
             "layers": neurons.names(race),
             "neuron": neurons.described(race, self._neuron),

@@ -15,13 +15,15 @@ from ..sparse.dense_code import sparsely
 from ..sparse.filled import take
 from ..sparse.rows import SparseRows
 from . import sharding
-from .batches import Batches, Segments
+from .batches import Batches, Examples, Segments, Split
 from .learner import Learner, Readout
 from .randomness import Stream
 from .state import State
+from .trees import tree_size
 
 _TINY_STEP = 8192  # In weights times rows.
 _MOST_SUMMED_ROWS = 256  # A longer sum loses digits in one kernel.
+_ROWS_OF_A_TASK = 1024  # That a rule is shown at its end.
 
 
 @jax.tree_util.register_static
@@ -66,12 +68,10 @@ def advance(
             batch = split.batch(examples, rows, jnp.ones(1, bool), augment)
         else:
             batch = split.batch(examples, jnp.maximum(rows, 0), rows >= 0, augment)
+        scores = None
+        if learner._predicts_first:
+            scores = sparsely(learner.scores, learner.readout(state), batch.x)
         # On dense rows, `sparsely` is a plain call.
-        scores = (
-            sparsely(learner.scores, learner.readout(state), batch.x)
-            if learner._predicts_first
-            else None
-        )
         state, counts = sparsely(learner.step_unless_empty if skips else learner.step, state, batch)
         if "loss" in counts:
             counts["loss"] *= batch.rows
@@ -108,8 +108,14 @@ def advance(
     return (state, learner.readout(state)), kept
 
 
-def compiler_options(x: Any, batch_size: int, weights: int) -> Options:
-    """Those that suit `advance` on such rows. `weights` counts those of all its runs."""
-    if isinstance(x, SparseRows):
+def end_task(learner: Learner, state: State, examples: Examples, split: Split) -> State:
+    """The state once the rule has seen a sample of the task that has just been learned."""
+    return sparsely(learner.end_task, state, split.sample(examples, _ROWS_OF_A_TASK))
+
+
+def compiler_options(state: State, batches: Batches) -> Options:
+    """Those that suit `advance` on these arguments, which may be of several runs."""
+    batch_size = batches.rows.shape[-1]
+    if isinstance(batches.examples.x, SparseRows):
         return known(WITH_FEW_KERNELS * (batch_size <= _MOST_SUMMED_ROWS))
-    return known(WITHOUT_LIBRARY_CALLS * (weights * batch_size <= _TINY_STEP))
+    return known(WITHOUT_LIBRARY_CALLS * (tree_size(state.params) * batch_size <= _TINY_STEP))

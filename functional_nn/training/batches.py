@@ -148,9 +148,8 @@ class Split(NamedTuple):
         Padding weighs nothing. Sparse rows come as `Cells`, to be passed on through `sparsely`.
         """
         is_sparse = isinstance(examples.x, SparseRows)
-        tasks = (
-            examples.tasks if examples.tasks and examples.tasks.permutations is not None else None
-        )
+        is_permuted = examples.tasks and examples.tasks.permutations is not None
+        tasks = examples.tasks if is_permuted else None
         stored = rows % len(examples.x) if tasks else rows
         x = examples.x.batch(stored, is_real) if is_sparse else take(examples.x, stored)
         x = augmented(*augment, x, examples.units) if augment else x

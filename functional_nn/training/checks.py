@@ -19,10 +19,11 @@ from ..precision import float_type, is_narrow
 from ..sparse.matrices import as_csr, is_sparse, place_of
 from ..sparse.rows import SparseRows
 from .batches import Examples, Split
-from .compiling import NEEDS_VALUE, is_traced, jitted
+from .calling import Caller
+from .compiling import NEEDS_VALUE, is_traced
 from .key_data import as_key_data
 from .learner import Learner
-from .loop import Loop, draw_params, init_state
+from .starting import draw_params, init_state
 from .state import State
 
 _WEIGHTS = "There must be one weight per row, none negative and not all zero."
@@ -156,14 +157,15 @@ def _probe(
     return as_key_data(state), scores
 
 
-def starting_shapes(loop: Loop, split: Split) -> State:
+def starting_shapes(
+    caller: Caller, examples: Examples, held_out: Examples | None, split: Split
+) -> State:
     """The shapes of the state that training starts from, if the data suit the learner."""
-    learner, data = loop.learner, (loop.examples, loop.held_out)
-    if loop.held_out and loop.held_out.y is None:
+    if held_out and held_out.y is None:
         raise InputError("Validation needs targets. Without them, measure by observe=.")
-    state, scores = loop.apply(jitted(_probe).eval_shape, "learner", *data, split)
-    for examples, one_row in zip(filter(None, data), scores, strict=True):
-        require_suited(learner.objective, examples, one_row.shape[1:])
+    state, scores = caller.shapes(_probe, examples, held_out, split)
+    for data, one_row in zip(filter(None, (examples, held_out)), scores, strict=True):
+        require_suited(caller.learner.objective, data, one_row.shape[1:])
     return state
 
 
@@ -172,9 +174,9 @@ def _scores(learner: Learner, state: State, row: Any) -> Any:
         return learner.scores(learner.readout(state), row)
 
 
-def shape_of_scores(loop: Loop, state: State, x: Any) -> tuple[int, ...]:
+def shape_of_scores(caller: Caller, state: State, x: Any) -> tuple[int, ...]:
     """Of one example, if the model can take it."""
-    return loop.apply(jitted(_scores).eval_shape, "learner", state, x[:1]).shape[1:]
+    return caller.shapes(_scores, state, x[:1]).shape[1:]
 
 
 def require_suited(objective: Objective, examples: Examples, scores: tuple[int, ...]) -> None:

@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeVar
 import jax
 import numpy as np
 
+from ..cpu.memory_maps import make_room_to_compile
 from ..cpu.options import Options, as_dict
 from ..cpu.rewriting import for_cpu
 from .fingerprint import Fingerprint
@@ -98,18 +99,20 @@ def partition(tree: T, traces_floats: bool = True) -> Partitioned[T]:
     return Partitioned(dynamic, _Static(structure, others))
 
 
-def ignore_side_effects(*values: Partitioned[Any]) -> bool:
-    """Whether one of these was just traced.
+def after_call(*values: Partitioned[Any]) -> bool:
+    """Whether one of these arguments was just traced.
 
     If tracing changed what they reach, as appending to a list does, their new fingerprints are
     noted as meaning the old ones, so that the next call does not compile again.
     """
-    was_traced = any(value.static.was_traced for value in values)
-    for static in (value.static for value in values if was_traced):
+    if not any(value.static.was_traced for value in values):
+        return False
+    for static in (value.static for value in values):
         static.was_traced = False
         if (now := Fingerprint((static.structure, static.leaves))) != static.fingerprint:
             _BEFORE_TRACING[now] = static.fingerprint
-    return was_traced
+    make_room_to_compile()
+    return True
 
 
 @functools.cache
@@ -133,7 +136,7 @@ def _with_partition(call: Callable[..., Any], first: Any, arrays: tuple[Any, ...
         result = call(argument, *arrays)
     except NEEDS_VALUE:
         result = call(argument := partition(argument.combine(), traces_floats=False), *arrays)
-    ignore_side_effects(argument)
+    after_call(argument)
     return result
 
 

@@ -61,9 +61,8 @@ def observe(
 
     with full_precision():
         batch = split.sample(examples, learner.batch_size)
-        sample = (
-            None if isinstance(examples.x, SparseRows) else split.sample(examples, _SAMPLE_ROWS)
-        )
+        is_sparse = isinstance(examples.x, SparseRows)
+        sample = None if is_sparse else split.sample(examples, _SAMPLE_ROWS)
         return map_where(is_due, lambda state: sparsely(look, state, batch, sample), states)
 
 

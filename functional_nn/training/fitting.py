@@ -19,13 +19,14 @@ from ..objective import Objective, decide
 from ..precision import local_precision
 from ..rules.rule import RuleLike
 from . import checks, sharding
-from .advance import compiler_options
 from .batches import Examples, Split
+from .calling import Caller, Function
 from .compiling import compiled, is_inside_jit, is_traced
 from .evaluation import Observer
+from .history import RunResult
 from .key_data import as_keys
 from .learner import Learner
-from .loop import Given, Loop, RunResult, tree_size
+from .loop import Loop
 from .optimizers import LearningRate, Optimizer
 from .run import Origin, Run
 from .schedules import Schedule
@@ -116,13 +117,12 @@ def fit(
         learner = replace(learner, epochs=math.ceil(steps / an_epoch))
     steps = stream.steps if stream else steps
     timed = learner.for_steps(steps) if steps else learner.for_rows(len(training.x))
-    loop = Loop(timed, training, held_out, observe)
-    loop.patience = patience
+    caller = Caller(timed, observe)
 
-    like = checks.starting_shapes(loop, split)
+    like = checks.starting_shapes(caller, training, held_out, split)
     start = starting_point(like, learner, given)
     split = split._replace(seed=checks.seed_of(start.seed)) if isinstance(start, State) else split
-    if loop.is_traced or is_traced((training, held_out, split, start)) or is_inside_jit():
+    if caller.is_traced or is_traced((training, held_out, split, start)) or is_inside_jit():
         if stream or steps or patience:
             raise InputError(
                 "Under jit, grad or vmap a run's length must be known, and its data be arrays. "
@@ -131,7 +131,9 @@ def fit(
         result = compiled(_train_traced, (timed, observe), training, held_out, split, start)
     else:
         with sharding.over_mesh(None if stream else data[0]), local_precision():  # type: ignore[index]
-            result = _train(loop, split, start, like, steps, stream)
+            loop = Loop.of(caller, *sharding.on_devices((training, held_out)))
+            loop = replace(loop, patience=patience)
+            result = _train(loop, caller, split, sharding.on_devices(start), steps, stream)
     origin = Origin.of(start, training)._replace(steps=steps, is_streamed=bool(stream) or None)
     return Run.of(learner, origin, result, _has_settled(learner, training, result))
 
@@ -169,41 +171,37 @@ def starting_point(like: State, learner: Learner, given: dict[str, Any]) -> Any:
 
 def _train(
     loop: Loop,
+    caller: Caller,
     split: Split,
     start: Any,
-    like: State,
     steps: int | None,
     stream: BatchStream | None,
 ) -> RunResult:
-    loop.examples, loop.held_out, start = sharding.on_devices((loop.examples, loop.held_out, start))
-    rows = split.batch_shape(loop.learner.batch_size)[1]
-    loop.options = compiler_options(loop.examples.x, rows, tree_size(like.params))
-    if loop.has_traced and not stream:
-        _compile_side_by_side(loop, split, start)
-    state = loop.start(split, start)
     if stream:
-        scores_of = partial(checks.shape_of_scores, loop, state)
+        state = loop.start(split, start)
+        scores_of = partial(checks.shape_of_scores, caller, state)
         source = stream.source(split, int(state.step), loop.learner.objective, scores_of)
-    else:
-        length = steps or loop.learner.epochs * loop.steps_an_epoch(split)
-        source = loop.source(state, split, range(length), length)[1]
-    return as_keys(loop.train(state, source))
+        return as_keys(loop.train_on(state, source))
+    if caller.has_traced:
+        _compile_side_by_side(loop, caller, split, start)
+    length = steps or loop.learner.epochs * loop.steps_an_epoch(split)
+    return as_keys(loop.train(loop.start(split, start), split, range(length), length))
 
 
-def _compile_side_by_side(loop: Loop, split: Split, start: Any) -> None:
-    def lower(function: Any, given: Given, *arrays: Any) -> Any:
-        lowered = loop.apply(loop.jitted(function).lower, given, *arrays)
+def _compile_side_by_side(loop: Loop, caller: Caller, split: Split, start: Any) -> None:
+    def lower(function: Function, *arrays: Any) -> Any:
+        lowered = caller.lower(function, *arrays)
         threads.submit(lowered.compile)  # JAX keeps the program for the call that follows.
         return lowered.out_info
 
     with ThreadPoolExecutor(_COMPILING_THREADS) as threads:
-        loop.using(lower).call_each_once(split, start)
+        replace(loop, call=lower).call_each_once(split, start)
 
 
 def _train_traced(
     how: tuple[Learner, Observer | None], examples: Any, held_out: Any, split: Split, start: Any
 ) -> RunResult:
-    loop = Loop(how[0], examples, held_out, how[1])
+    loop = Loop.of(Caller(*how), examples, held_out)
     return loop.train_traced(loop.start(split, start), split)
 
 

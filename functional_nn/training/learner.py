@@ -84,11 +84,10 @@ class Learner:
         require_model(objective.model)
         optimizer = optax.sgd if optimizer is None else optimizer
         schedule = as_schedule(self.schedule)
-        if not (optimizers.is_ready_made(optimizer) or callable(optimizer)):
+        is_ready_made = optimizers.is_ready_made(optimizer)
+        if not (is_ready_made or callable(optimizer)):
             raise InputError(f"{optimizer!r} is not an optimizer. Pass one such as optax.adam.")
-        takes_rate = not optimizers.is_ready_made(optimizer) and optimizers.rate_parameter(
-            optimizer
-        )
+        takes_rate = not is_ready_made and optimizers.rate_parameter(optimizer)
         if not takes_rate and (rate is not None or schedule):
             raise InputError(
                 "A ready-made optimizer has its own learning rate. To set one here, pass the "
@@ -130,10 +129,8 @@ class Learner:
         if not callable(self.schedule):
             return self
         steps = self._schedule_steps or 1
-        rate_at, pace = (
-            self.schedule(1.0 if self.rate is None else self.rate, steps),
-            steps / final_step,
-        )
+        rate_at = self.schedule(1.0 if self.rate is None else self.rate, steps)
+        pace = steps / final_step
         return replace(self, schedule=None, learning_rate=lambda step: rate_at(step * pace))
 
     def init(self, seed: Array, batch: Batch, params: Params = None) -> State:
@@ -255,13 +252,11 @@ class Learner:
 
     def readout(self, state: State) -> Readout:
         weights = optimizers.evaluation_point(state.optimizer_state, trainable(state.params))
-        params = as_rule(self.rule).readout(
-            with_statistics(weights, state.params), state.rule_state
-        )
-        is_needed = predicts_itself(self.rule)
-        return Readout(
-            params, _for_trained(_read_out, without_memory(state.rule_state)) if is_needed else None
-        )
+        weights = with_statistics(weights, state.params)
+        params = as_rule(self.rule).readout(weights, state.rule_state)
+        if not predicts_itself(self.rule):
+            return Readout(params)
+        return Readout(params, _for_trained(_read_out, without_memory(state.rule_state)))
 
     def scores(self, readout: Readout, x: Array) -> Array:
         rule = Rule() if self.rule is None else as_rule(self.rule)

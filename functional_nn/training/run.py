@@ -15,12 +15,14 @@ from ..rules.structure import measured_paths
 from ..sparse.matrices import is_sparse
 from ..sparse.rows import SparseRows, by_rows
 from .batches import Examples, Split
+from .calling import Caller
 from .checks import examples_of, given_to_model, new_rows
 from .compiling import Partitioned, compiled, is_inside_jit, is_traced, partition
 from .frames import MOST_FRAMES, Trajectory
+from .history import RunResult
 from .key_data import as_keys
 from .learner import Learner
-from .loop import Loop, RunResult
+from .loop import Loop
 from .predicting import in_blocks, of_sparse
 from .state import State
 
@@ -94,10 +96,8 @@ class Run:
 
     @staticmethod
     def of(learner: Learner, origin: Origin, result: RunResult, settled: Any = None) -> "Run":
-        diverged, converged = (
-            result.diverged,
-            None if settled is None else settled & ~result.diverged,
-        )
+        diverged = result.diverged
+        converged = None if settled is None else settled & ~diverged
         if not is_traced(result):
             diverged, converged = jax.tree.map(bool, (diverged, converged))
         kept = result.state, partition(learner), origin
@@ -142,7 +142,7 @@ class Run:
             raise InputError("These are not the data that the run was trained on. Give the same.")
         split = Split.whole(np.uint32(self.state.seed), examples)
         learner = learner.for_steps(int(steps)) if steps else learner.for_rows(len(examples.x))
-        loop = Loop(learner, jax.device_put(examples), outputs_only=True)
+        loop = Loop.of(Caller(learner, outputs_only=True), jax.device_put(examples))
         length = int(steps or learner.epochs * loop.steps_an_epoch(split))
         with local_precision():
             state = loop.start(split, start)

@@ -15,10 +15,10 @@ from ..rules.rule import Info, RuleLike
 from ..sparse.matrices import is_sparse
 from . import checks
 from .batches import Split
+from .calling import Caller
 from .compiling import Partitioned, compiled, partition
 from .fingerprint import identity_and_content
 from .learner import Learner, checked_amount
-from .loop import Loop
 from .optimizers import LearningRate, Optimizer
 from .run import answers_of
 from .state import State, require_given
@@ -75,7 +75,7 @@ def start(
         batch, objective, rule=rule, optimizer=optimizer, learning_rate=learning_rate
     )
     examples, seed = checks.examples_of(batch[:2], "batch's"), checks.seed_of(seed)
-    checks.starting_shapes(Loop(learner, examples), Split.whole(seed, examples))
+    checks.starting_shapes(Caller(learner), examples, None, Split.whole(seed, examples))
     return compiled(Learner.init, learner, seed, batch, params)
 
 

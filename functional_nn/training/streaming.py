@@ -16,8 +16,8 @@ from ..sparse.matrices import is_sparse
 from . import checks
 from .batches import Batches, Examples, Segments, Split, Subset
 from .learner import Learner
-from .loop import size_in_bytes
 from .sharding import on_devices
+from .trees import size_in_bytes
 
 _STEPS_AN_EPOCH = 100  # Of a stream that has no length.
 _CHUNK_BYTES, _MOST_STEPS_A_CHUNK = 1 << 24, 256
@@ -40,11 +40,10 @@ def is_stream(data: Any) -> bool:
 
 def _length(batches: Any) -> int | None:
     try:
-        return (
-            length if (length := len(batches)) < sys.maxsize else None
-        )  # Grain's is that, if endless.
+        length = len(batches)
     except TypeError:
         return None
+    return length if length < sys.maxsize else None  # Grain gives that for an endless one.
 
 
 def _copied(batch: Any) -> Examples:
@@ -129,9 +128,7 @@ class BatchStream:
         while self._next is not None:
             rows = max(rows, len(self._next.x))
             size = size_in_bytes(self._next) * rows // len(self._next.x)
-            room = int(
-                np.clip(_CHUNK_BYTES // size, 1, min(_MOST_STEPS_A_CHUNK, self.steps_an_epoch))
-            )
+            room = max(1, min(_CHUNK_BYTES // size, _MOST_STEPS_A_CHUNK, self.steps_an_epoch))
             taken = self._take(min(room, self.steps_an_epoch - done % self.steps_an_epoch), rows)
             try:
                 examples, places = _joined(taken, room, rows)
@@ -164,9 +161,8 @@ def _joined(batches: list[Examples], room: int, rows: int) -> tuple[Examples, np
     places[np.arange(rows) < np.array([[len(batch.x)] for batch in batches])] = range(len(x))
     if weight is not None:  # A batch that weighs nothing takes no step.
         places = np.where(examples.weight[places] > 0, places, -1)
-        places = np.take_along_axis(places, np.argsort(places < 0, stable=True), 1)[
-            places.max(1) >= 0
-        ]
+        places = places[places.max(axis=1) >= 0]
+        places = np.take_along_axis(places, np.argsort(places < 0, stable=True), axis=1)
 
     def padded(part: np.ndarray) -> np.ndarray:
         return part if len(part) == room * rows else np.resize(part, (room * rows, *part.shape[1:]))

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from .batches import Split
+from .history import RunResult
 from .key_data import as_keys
-from .loop import Loop, RunResult, concatenated
+from .loop import Loop
 from .state import State
+from .trees import concatenated
 
 
 def train_in_turn(loop: Loop, state: State, tasks: Sequence[Split], is_filmed: bool) -> RunResult:
@@ -18,11 +20,9 @@ def train_in_turn(loop: Loop, state: State, tasks: Sequence[Split], is_filmed: b
     `is_filmed`, its one frame is the last weights.
     """
     lengths = [loop.learner.epochs * loop.steps_an_epoch(task) for task in tasks]
-    results = [loop.train(state, loop.source(state, tasks[0], range(0), sum(lengths))[1])]
+    results = [loop.train(state, tasks[0], range(0), sum(lengths))]
     for number, (task, steps) in enumerate(zip(tasks, lengths, strict=True)):
-        results.append(
-            loop.train(state, loop.source(state, task, range(steps), sum(lengths[number:]))[1])
-        )
+        results.append(loop.train(state, task, range(steps), sum(lengths[number:])))
         state = loop.end_task(as_keys(results[-1].state), task)
     axis, last = len(loop.run_shape), results[-1]
     if is_filmed:

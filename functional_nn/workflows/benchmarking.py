@@ -12,10 +12,11 @@ from typing import Any
 from ..comparison.architectures import is_network
 from ..comparison.catalogue import REGRESSION_DEFAULTS
 from ..comparison.comparison import Comparison
-from ..comparison.experiment import Experiment, Progress
+from ..comparison.experiment import Experiment
 from ..comparison.listing import methods_for
 from ..comparison.many_tasks import Benchmark, folder_of
 from ..comparison.metrics import ACCURACY, metric_named
+from ..comparison.running import Progress
 from ..data import Dataset
 from ..errors import InputError
 from ..parallel import devices, processes
@@ -23,8 +24,9 @@ from ..storage.atomic import write_atomically
 from ..storage.folder import Folder
 from ..storage.provenance import is_of_benchmark
 from .calls import as_call
-from .comparing import carry_out, divided, read_for
+from .comparing import divided, read_for
 from .invocation import Invocation
+from .results_folder import carry_out
 from .task_lists import Options, tasks_in
 from .time_left import TimeLeft
 
@@ -159,8 +161,7 @@ def _has_regression(tasks: dict[str, Options], shared: Options) -> bool:
 def _experiment(shared: Options, task: Options) -> Experiment:
     """A metric for all tasks holds for those that it can measure."""
     table, fitting = _read(shared | task), dict(shared)
-    if isinstance(shared.get("metric"), str) and metric_named(shared["metric"]).is_regression != (
-        not table.classes
-    ):
+    metric, is_regression = shared.get("metric"), not table.classes
+    if isinstance(metric, str) and metric_named(metric).is_regression != is_regression:
         del fitting["metric"]
     return Experiment(table, divided(fitting | task)[0])

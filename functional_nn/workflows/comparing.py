@@ -2,28 +2,23 @@
 
 import inspect
 import os
-from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from ..comparison.architectures import takes
-from ..comparison.comparison import MODEL_FILE, SCORES_FILE, Comparison
-from ..comparison.experiment import Experiment, Progress
+from ..comparison.comparison import Comparison
+from ..comparison.experiment import Experiment
 from ..comparison.listing import methods_for
 from ..comparison.metrics import ACCURACY
 from ..comparison.options import DECLARED, Options, with_options
-from ..comparison.scores import packed_entries, unpacked_entries
 from ..continual import Tasks
 from ..data import Dataset, ReadOptions, load
-from ..errors import DamagedFile, InputError, unknown
-from ..parallel import devices, processes
-from ..storage.folder import Folder
+from ..errors import InputError, unknown
+from ..parallel import devices
 from .calls import as_call
 from .invocation import Invocation
+from .results_folder import carry_out
 from .time_left import TimeLeft
 
 OF_THE_RUN = ("device", "precision", "out", "force", "show_rows")
@@ -127,74 +122,3 @@ def read_for(asked: Options, data: Any, test: Any, **reading: Any) -> Any:
             reading["keep"] = [*ReadOptions(keep=reading.get("keep", ())).keep, *constant]
             table = load(data, test=test, **reading)
     return table.pooled() if asked.split and test is None else table
-
-
-def carry_out(
-    experiment: Experiment,
-    path: Path | None,
-    force: bool,
-    progress: Progress,
-    invocation: Invocation,
-    show_rows: bool,
-    announce: Callable[[Comparison], None] = lambda comparison: None,
-) -> Comparison:
-    """Run the experiment. Of several processes, only the first touches the folder.
-
-    That one calls `announce` before the report is made, as the verdict need not wait for figures.
-    """
-    if jax.process_count() > 1 and not processes.all_agree(experiment.identity):
-        raise InputError("The processes have different data or options. Give each the same.")
-    folder = (
-        Folder(path, experiment.shared_terms) if path is not None and processes.is_first() else None
-    )
-    with ExitStack() as held:
-        earlier, entries, refusal, notices = None, [], "", []
-        try:
-            if folder:
-                held.enter_context(folder.claimed(force))
-                if not force and (folder.path / SCORES_FILE).exists():
-                    earlier = Comparison.load(folder.path)
-                entries = experiment.earlier_entries(earlier)
-        except DamagedFile:
-            notices.append(
-                f"{SCORES_FILE} was damaged, so it is made again, of the listed methods."
-            )
-        except InputError as error:
-            refusal = str(error)
-        if refusal := processes.from_first(refusal.encode()).decode():
-            raise InputError(refusal)
-        if processes.from_first(b"saves" * bool(folder)):
-            experiment.save_in(folder.pieces if folder else None)
-        entries = unpacked_entries(*processes.archive_from_first(*packed_entries(entries)))
-        if earlier and not all(experiment.lists(entry.name) for entry in entries):
-            invocation = invocation.after(earlier.provenance)
-        origin = invocation.record() | {"show_rows": show_rows}
-        comparison = experiment.run(progress, origin, entries)
-        if not folder:
-            return comparison
-
-        comparison = replace(comparison, notices=(*comparison.notices, *notices))
-        kept: dict[str, bytes] = {}
-        if earlier and (best := comparison.best_of_ours) and not experiment.lists(best.name):
-            was = earlier.entries[[entry.name for entry in entries].index(best.name)].name
-            comparison, kept = _with_earlier_model(
-                comparison, earlier, was, folder.path / MODEL_FILE
-            )
-        announce(comparison)
-        from ..report import comparison_files  # matplotlib loads only for those who save
-
-        progress("writing the report", 0)
-        folder.write(comparison_files(comparison, show_rows) | kept)
-    return comparison
-
-
-def _with_earlier_model(
-    comparison: Comparison, earlier: Comparison, name: str, path: Path
-) -> tuple[Comparison, dict[str, bytes]]:
-    """A best method that was not listed cannot be trained, but its model may be there already."""
-    best, before = comparison.best_of_ours, earlier.best_of_ours
-    assert best is not None
-    if path.exists() and before and name == before.name:
-        return replace(comparison, model=earlier.model), {path.name: path.read_bytes()}
-    notice = f"No model is kept, since {best.name} was not listed. List it again to train one."
-    return replace(comparison, notices=(*comparison.notices, notice)), {}

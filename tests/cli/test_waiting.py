@@ -8,8 +8,8 @@ import pytest
 import functional_nn as fnn
 from functional_nn.comparison.experiment import Experiment
 from functional_nn.comparison.options import Options
-from functional_nn.workflows.comparing import carry_out
 from functional_nn.workflows.invocation import Invocation
+from functional_nn.workflows.results_folder import carry_out
 from functional_nn.workflows.time_left import TimeLeft
 
 

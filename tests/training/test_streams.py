@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import functional_nn as fnn
-from functional_nn.training.loop import History
+from functional_nn.training.history import History
 from tests.training.problems import NEURON, assert_trees_close, blobs
 
 X, Y = blobs()
