@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from ..data import Scaling
 from ..data.sampling import sample_rows
+from ..data.scaling import scale_rows
 from ..errors import InputError, is_amount, unknown
 from ..geometry.newton import PlaneProblem
 from ..models import linear
@@ -29,6 +30,7 @@ from .tuning import ALL, Axis, axes_in
 _ROUGHLY, _CLOSELY = 1e-2, 1e-4  # Of the loss, that a further step may still promise.
 _OVERFITS = 1.1  # Times the least held-out loss so far.
 _WIDE, _MOSTLY_ZERO = 300, 0.05
+_MANY_CELLS = 1 << 22
 
 
 class _Trial(NamedTuple):
@@ -78,7 +80,7 @@ def _solved(task: Task, scorer: Scorer, penalties: Sequence[float]) -> list[Scor
         scaling = task.input_scaling(fold, None)
         problem = _problem(task, training, scaling, task.target_scaling(fold, None))
         plane = problem.solve(setting[PENALTY], chosen and chosen.plane, _CLOSELY)
-        answers = scorer.in_units(_scores(plane, scaling.apply(task.x[test])), fold, None)
+        answers = scorer.in_units(_scores(plane, _design_matrix(task, test, scaling)), fold, None)
         scores, seconds = scorer.test(answers, None, fold), time.perf_counter() - began
         records += [trial.record for trial in trials]
         records.append(ScoredRun("test", fold, 0, setting, False, seconds, *scores))
@@ -96,7 +98,8 @@ def _tune(task: Task, scorer: Scorer, fold: int, penalties: Sequence[float]) -> 
     # A penalty is set against the sum of the rows' losses, so a sample's choice holds for all rows.
     training = training[sample_rows(len(training))]
     problem = _problem(task, training, scaling, task.target_scaling(fold, number))
-    x, plane, best, least = scaling.apply(task.x[held_out]), None, -np.inf, np.inf
+    x = _design_matrix(task, held_out, scaling)
+    plane, best, least = None, -np.inf, np.inf
     for penalty in sorted(penalties, reverse=True):
         began = time.perf_counter()
         plane = problem.solve(penalty, plane, _ROUGHLY)
@@ -119,7 +122,7 @@ def _best(trials: Sequence[_Trial]) -> _Trial:
 
 
 def _problem(task: Task, rows: np.ndarray, inputs: Scaling, targets: Scaling) -> PlaneProblem:
-    x, y = inputs.apply(task.x[rows]), task.y[rows]
+    x, y = _design_matrix(task, rows, inputs), task.y[rows]
     if not task.is_sparse and x.shape[1] > _WIDE and np.count_nonzero(x) < _MOSTLY_ZERO * x.size:
         from scipy.sparse import csr_array
 
@@ -130,8 +133,22 @@ def _problem(task: Task, rows: np.ndarray, inputs: Scaling, targets: Scaling) ->
     return PlaneProblem(x, y, task.classes, weight)
 
 
+def _design_matrix(task: Task, rows: np.ndarray, scaling: Scaling) -> Matrix:
+    """The scaled rows, with a last column of ones for the bias."""
+    if task.is_sparse:
+        from scipy.sparse import hstack
+
+        return hstack([scaling.apply(task.x[rows]), np.ones((len(rows), 1))], "csr")
+    # A large table's products are bound by memory, and have rows enough to average rounding.
+    is_large = len(rows) * task.x.shape[1] > _MANY_CELLS
+    x = np.empty((len(rows), task.x.shape[1] + 1), np.float32 if is_large else np.float64)
+    scale_rows(scaling, task.x, rows, out=x[:, :-1])
+    x[:, -1] = 1
+    return x
+
+
 def _scores(plane: np.ndarray, x: Matrix) -> np.ndarray:
-    return x @ plane[:, :-1].T + plane[:, -1]
+    return x @ plane.T.astype(x.dtype)
 
 
 def network_of(final: ScoredRun, task: Task, epochs: int = 1) -> tuple[Network, Trajectory]:

@@ -143,12 +143,17 @@ class Moments(NamedTuple):
         return Moments(self.values + count, self.mean + shift * share, squares)
 
     def scaling(self, numeric: np.ndarray, unit: Any = 1) -> Scaling:
-        mean, deviation = (
-            self.mean * unit,
-            np.sqrt(self.squares / np.maximum(self.values, 1)) * unit,
-        )
+        mean = self.mean * unit
+        deviation = np.sqrt(self.squares / np.maximum(self.values, 1)) * unit
         varies = numeric & ~is_constant(deviation, mean)
         return Scaling(np.where(numeric, mean, 0.0), np.where(varies, deviation, 1.0))
+
+
+def scale_rows(scaling: Scaling, x: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """Write `scaling.apply(x[rows])` into `out`, in blocks that stay in the processor's cache."""
+    size = max(16, _BLOCK_CELLS // max(1, x.shape[1]))
+    for start in range(0, len(rows), size):
+        out[start : start + size] = scaling.apply(x.take(rows[start : start + size], axis=0))
 
 
 def with_one_scale(scaling: Scaling, numeric: np.ndarray) -> Scaling:

@@ -28,7 +28,8 @@ def test_the_plane_is_scikit_learns(classes, form, penalty):
     y, weight = signal[:, :classes].argmax(1) if classes else signal[:, 0], random.random(150) + 0.5
     peer = LogisticRegression(C=1 / penalty, solver="newton-cg") if classes else Ridge(penalty)
     peer.set_params(tol=1e-10).fit(x, y, weight)
-    given = sparse.csr_array(x) if form == "sparse" else x
+    given = np.c_[x, np.ones(len(x))]
+    given = sparse.csr_array(given) if form == "sparse" else given
     plane = PlaneProblem(given, y, classes, weight).solve(penalty, tolerance=1e-12)
     assert_allclose(plane[:, :-1], np.atleast_2d(peer.coef_), atol=2e-3)
 
@@ -40,7 +41,8 @@ def test_the_plane_of_many_rows_is_scikit_learns_though_columns_repeat(classes):
     y = (3 * x[:, :classes] + random.gumbel(size=(len(x), classes))).argmax(1)
     x = np.c_[x, x[:, :2]]
     peer = LogisticRegression(C=1.0, solver="newton-cg", tol=1e-10).fit(x, y)
-    plane = PlaneProblem(x, y, classes, np.ones(len(x))).solve(1.0, tolerance=1e-12)
+    ones = np.ones(len(x))
+    plane = PlaneProblem(np.c_[x, ones], y, classes, ones).solve(1.0, tolerance=1e-12)
     assert_allclose(plane, np.c_[peer.coef_, peer.intercept_], atol=2e-3)
 
 
