@@ -1,6 +1,6 @@
 """Which figures a report has."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 
@@ -15,15 +15,15 @@ from ..plots import canvas
 from ..plots.sensitivity import tuned_settings
 from ..plots.spike_raster import MOST_EXAMPLES, spike_trains
 from ..sparse.matrices import dense
-from .pictures import Picture, picture
+from .pictures import Drawings
 from .scene import Scene
 
 _MOST_ROWS = 5000
 _MOST_SUPPORT = 500
 
 
-def of_methods(comparison: Comparison, show_rows: bool) -> dict[str, Picture]:
-    wanted: dict[str, Callable[..., object]] = {"scores.png": plots.scores}
+def of_methods(comparison: Comparison, show_rows: bool) -> Drawings:
+    wanted: Drawings = {"scores.png": plots.scores}
     if any(result.rate for result in comparison.results):
         wanted["learning-curves.png"] = plots.learning_curves
         wanted["learning-rates.png"] = plots.learning_rates
@@ -45,18 +45,18 @@ def of_methods(comparison: Comparison, show_rows: bool) -> dict[str, Picture]:
         wanted["plasticity.png"] = plots.plasticity
     elif is_diagnosed and not is_in_order:
         wanted["diagnostics.png"] = plots.layer_diagnostics
-    return {name: picture(partial(draw, comparison)) for name, draw in wanted.items()}
+    return {name: partial(draw, comparison) for name, draw in wanted.items()}
 
 
 def of_model(
     scene: Scene, support: Sequence[int] = (), confusion: np.ndarray | None = None
-) -> dict[str, Picture]:
+) -> Drawings:
     """With the `support` rows among them, a sample has the margin of the whole table."""
     rows = np.union1d(scene.sample(_MOST_ROWS), np.array(support[:_MOST_SUPPORT], int))
-    return {"hyperplane.png": picture(partial(_draw_model, scene, rows, confusion))}
+    return {"hyperplane.png": partial(_draw_model, scene, rows, confusion)}
 
 
-def of_spikes(scene: Scene) -> dict[str, Picture]:
+def of_spikes(scene: Scene) -> Drawings:
     """For the first row of each of a few classes, if the model has a spiking layer."""
     model, data = scene.model, scene.data
     if model.is_dense:
@@ -67,7 +67,7 @@ def of_spikes(scene: Scene) -> dict[str, Picture]:
     if spike_trains(*shown) is None:
         return {}
     titles = [f"class {data.classes[label]}" for label in data.y[rows]] if data.classes else None
-    return {"spikes.png": picture(partial(plots.spikes, *shown, titles=titles))}
+    return {"spikes.png": partial(plots.spikes, *shown, titles=titles)}
 
 
 def _class_names(data: Dataset) -> list[str]:

@@ -12,7 +12,7 @@ from . import exports, page
 from .cells import as_text_cell
 from .outputs import files
 from .page_table import PageTable, Row
-from .pictures import picture
+from .pictures import pictures_of
 from .tables import pair_row
 
 
@@ -24,7 +24,7 @@ def benchmark_files(benchmark: Benchmark, show_rows: bool = True) -> dict[str, b
     drawings: dict[str, Any] = {"critical-difference.png": plots.critical_difference}
     if benchmark.is_by_cost:
         drawings["performance-profiles.png"] = plots.performance_profiles
-    pictures = {name: picture(partial(draw, benchmark)) for name, draw in drawings.items()}
+    pictures = pictures_of({name: partial(draw, benchmark) for name, draw in drawings.items()})
     folders = {task: folder_of(task) for task in benchmark.comparisons}
     content = {
         "benchmark": benchmark,

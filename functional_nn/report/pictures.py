@@ -4,6 +4,7 @@ import functools
 import io
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -33,7 +34,17 @@ class Picture(NamedTuple):
     legend: bytes = b""
 
 
-def picture(draw: Callable[..., object]) -> Picture:
+Drawings = dict[str, Callable[..., object]]  # By their files' names. Each takes `figure=`.
+
+
+def pictures_of(drawings: Drawings) -> dict[str, Picture]:
+    """Each is compressed on another core while the next is drawn."""
+    with ThreadPoolExecutor(1) as thread:
+        cut = {name: thread.submit(_cut, *_drawn(draw)) for name, draw in drawings.items()}
+    return {name: future.result() for name, future in cut.items()}
+
+
+def _drawn(draw: Callable[..., object]) -> tuple[Figure, Image.Image]:
     with matplotlib.rc_context(_settings()), warnings.catch_warnings():
         # A character that every font lacks is drawn as a box; the page has the same name as text.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
@@ -41,7 +52,7 @@ def picture(draw: Callable[..., object]) -> Picture:
         surface = FigureCanvasAgg(figure)
         draw(figure=figure)
         surface.draw()  # Without the trial drawing that savefig makes first.
-    return _cut(figure, Image.fromarray(np.asarray(surface.buffer_rgba())).convert("RGB"))
+    return figure, Image.fromarray(np.asarray(surface.buffer_rgba())).convert("RGB")
 
 
 @functools.cache

@@ -15,6 +15,7 @@ import functional_nn as fnn
 from functional_nn.data import load
 from functional_nn.plots import many_classes
 from functional_nn.report import comparison_files, figures, separation_files
+from functional_nn.report.pictures import Picture
 from functional_nn.storage.folder import OUTPUTS
 from functional_nn.trained.table_plane import separate_table
 from tests.report.players import numbers_of
@@ -139,15 +140,18 @@ def test_a_million_rows_are_sampled_without_a_copy_of_the_table(wandering, monke
         figure = fnn.plots.style.figure()
         draw(figure=figure)
         headings.append(figure.get_suptitle())
-        return figures.Picture(b"", [])
+        return Picture(b"", [])
 
-    monkeypatch.setattr(figures, "picture", heading_only)  # Tracing slows the drawing tenfold.
+    def undrawn(drawings):  # Tracing slows the drawing tenfold.
+        return {name: heading_only(draw) for name, draw in drawings.items()}
+
+    monkeypatch.setattr("functional_nn.report.outputs.pictures_of", undrawn)
     tracemalloc.start()
     files = comparison_files(comparison)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < comparison.data.x.nbytes / 2
-    assert "A sample of 5,000 of the 1,000,000 rows" in " ".join(headings[-1].split())
+    assert "A sample of 5,000 of the 1,000,000 rows" in " ".join(headings[0].split())
     player = " ".join(page(files).find(id="player").get_text().split())
     assert "a sample of 600 of the 1,000,000 training rows" in player
 
