@@ -61,6 +61,12 @@ def require_fraction(name: str, value: object) -> None:
         raise InputError(f"{name} must be at least 0 and below 1, not {value}.")
 
 
+def require_shape(name: str, shape: Sequence[int], wanted: Sequence[int]) -> None:
+    """JAX would broadcast another shape in silence."""
+    if tuple(shape) != tuple(wanted):
+        raise InputError(f"{name} must have the shape {tuple(wanted)}, not {tuple(shape)}.")
+
+
 def is_amount(value: Any) -> bool:
     """Whether this is one finite number that is not negative."""
     try:

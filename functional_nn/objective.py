@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self, TypeVar, get_args
 
-import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from .errors import InputError, unknown
+from .errors import InputError, require_shape, unknown
 from .losses import FOR_CLASSES, FOR_VALUES, Loss, cross_entropy, is_labels
 from .models import Model, Params
 from .models.adapters import as_model
@@ -74,7 +73,7 @@ class Batch(NamedTuple):
 
     def mean(self, values: Array) -> Array:
         """The weighted mean of one value per row."""
-        chex.assert_equal_shape([values, self.weight])
+        require_shape("One value per row", jnp.shape(values), jnp.shape(self.weight))
         return jnp.sum(self.share * values)
 
 

@@ -15,18 +15,19 @@ Operator = Callable[[np.ndarray], np.ndarray]
 _MOST_STEPS, _MOST_DIRECTIONS = 100, 250
 _FEW_COLUMNS, _MANY_COLUMNS, _ROWS_A_COLUMN = 300, 2000, 20
 _MOST_CURVATURE_ROWS, _CURVATURE_ROWS_A_CLASS = 8192, 3000
-_MANY_ROWS, _MANY_CELLS = 20_000, 1 << 22
-_STEPS_AN_INVERSE = 3  # An inverse for each class costs about eight passes over the rows.
+_MANY_ROWS = 20_000
+_STEPS_A_DEAR_INVERSE = 3  # One for each class, or of many columns, costs several steps' products.
 
 
 class PlaneProblem:
     """A sum of weighted losses over rows. `y` is amounts, or numbers so many `classes`.
 
-    A plane is an array (outputs, features + 1), whose last column holds the biases.
+    The last column of `x` is all ones. A plane is an array (outputs, columns), whose last column
+    holds the biases.
     """
 
     def __init__(self, x: Matrix, y: np.ndarray, classes: int, weight: np.ndarray) -> None:
-        self._x, self._weight, self._classes = _with_ones(x), weight, classes
+        self._x, self._weight, self._classes = x, weight, classes
         self._targets = (np.arange(classes)[:, None] == y)[classes == 2 :] if classes else y[None]
         self._transposed = self._x.T
         self._squares = None
@@ -38,6 +39,8 @@ class PlaneProblem:
         outputs, rows = self._targets.shape
         has_many_rows = rows > max(_MANY_ROWS, outputs * self._x.shape[1])
         self._inverts_each_class = self._squares is None and outputs > 1 and has_many_rows
+        is_dear = self._inverts_each_class or (self._squares is None and x.shape[1] > _FEW_COLUMNS)
+        self._steps_an_inverse = _STEPS_A_DEAR_INVERSE if is_dear else 1
 
     def solve(
         self, penalty: float, start: np.ndarray | None = None, tolerance: float = 1e-8
@@ -51,7 +54,7 @@ class PlaneProblem:
         loss, answers = self._loss(scores, plane, penalties)
         for number in range(_MOST_STEPS):
             gradient = self._pulled_back(answers - self._targets) + penalties * plane
-            if not (self._inverts_each_class and number % _STEPS_AN_INVERSE):
+            if number % self._steps_an_inverse == 0:
                 inverse = self._rough_inverse(answers, penalties)
             step = _conjugate_gradients(self._hessian(answers, penalties), inverse, -gradient)
             promise, moved = -np.vdot(gradient, step), self._scores(step)
@@ -133,17 +136,6 @@ def _times(rows: np.ndarray, matrix: Matrix, transposed: Matrix) -> np.ndarray:
     """SciPy would transpose a matrix on the right anew, which takes longer than the product."""
     rows = rows.astype(matrix.dtype)
     return (transposed @ rows.T).T if is_sparse(matrix) else rows @ matrix
-
-
-def _with_ones(x: Matrix) -> Matrix:
-    if not is_sparse(x):
-        # A large table's products are bound by memory, and have rows enough to average rounding.
-        both = np.ones((len(x), x.shape[1] + 1), np.float32 if x.size > _MANY_CELLS else float)
-        both[:, :-1] = x
-        return both
-    from scipy.sparse import hstack
-
-    return hstack([x, np.ones((x.shape[0], 1))], "csr")
 
 
 def _conjugate_gradients(product: Operator, inverse: Operator, wanted: np.ndarray) -> np.ndarray:

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ..errors import require_shape
 from .model import Model, Params, Statistics
 
 # The names under which Flax modules usually take their mode, and the value that means training.
@@ -119,7 +119,7 @@ class _Linen:
         if not self._is_batched(params):
             return jax.vmap(call)(x, jax.random.split(key, len(x)))[0], params
         outputs, changed = call(_without_padding(x, weight), key)
-        chex.assert_equal_shape_prefix([outputs, x], 1)
+        require_shape("The first axis of a model's outputs", outputs.shape[:1], x.shape[:1])
         return outputs, params | self._marked(changed)
 
 

@@ -3,12 +3,11 @@
 import math
 from dataclasses import dataclass
 
-import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ..errors import InputError, require_fraction, require_positive
+from ..errors import InputError, require_fraction, require_positive, require_shape
 from .layers import Weightless
 from .model import Params, Statistics, per_row
 
@@ -83,7 +82,7 @@ class BatchNorm:
     def apply_training(
         self, params: Params, x: Array, weight: Array, key: Array
     ) -> tuple[Array, Params]:
-        chex.assert_shape(weight, (len(x),))
+        require_shape("A batch's weights", weight.shape, (len(x),))
         if math.prod(x.shape[:-1]) == 1:
             raise InputError(
                 "BatchNorm cannot standardise a batch of one row. Use a larger batch_size, or "

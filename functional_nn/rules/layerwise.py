@@ -6,11 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import chex
 import jax
 from jax import Array
 
-from ..errors import InputError
+from ..errors import InputError, require_shape
 from ..models import Params, Residual, Sequential
 from ..models.model import Model, apply_training
 from ..objective import Batch, Objective, TrainingMode
@@ -166,7 +165,7 @@ def walk_back(objective: Objective, params: Params, batch: Batch, send: Send) ->
         if index in sending:
             through = functools.partial(_back_through, layer, weights[index], rows, signal)
             below = send(index, signal, error, through)
-            chex.assert_equal_shape([below, rows], custom_message="send must match the input")
+            require_shape("What send returns", below.shape, rows.shape)
         if below.dtype != jax.dtypes.float0:  # which is all that integer tokens get
             deliver(below, layer.sources)
     return replaced(params, grads)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import chex
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
 
+from ..errors import require_shape
 from ..losses import is_labels
 from ..models import Params
 from ..models.model import per_row
@@ -93,7 +93,7 @@ def evaluate(
         elif not is_labels(batch.y):
             sums["validation_squared_error"] = share @ jnp.square(scores - batch.y).sum(axis=-1)
         if is_labels(batch.y):
-            chex.assert_shape(batch.y, scores.shape[:-1])
+            require_shape("A batch's labels", batch.y.shape, scores.shape[:-1])
             is_right = jnp.isfinite(scores).all(axis=-1) & (
                 decide(learner.objective.within_head(scores, batch.y)) == batch.y
             )
