@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..sparse.matrices import Matrix, is_sparse
+from .skinny_products import SkinnyProducts
 
 Operator = Callable[[np.ndarray], np.ndarray]
 
@@ -29,7 +30,7 @@ class PlaneProblem:
     def __init__(self, x: Matrix, y: np.ndarray, classes: int, weight: np.ndarray) -> None:
         self._x, self._weight, self._classes = x, weight, classes
         self._targets = (np.arange(classes)[:, None] == y)[classes == 2 :] if classes else y[None]
-        self._transposed = self._x.T
+        self._products = SkinnyProducts(x, len(self._targets))
         self._squares = None
         # Inverting the columns' products saves many passes over the rows, but costs columns³.
         pays = x.shape[1] <= _FEW_COLUMNS or self._targets.size > _ROWS_A_COLUMN * x.shape[1]
@@ -70,10 +71,10 @@ class PlaneProblem:
         return plane
 
     def _scores(self, plane: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(_times(plane, self._transposed, self._x), float)
+        return np.ascontiguousarray(self._products.with_rows(plane), float)
 
     def _pulled_back(self, signal: np.ndarray) -> np.ndarray:
-        return _times(signal * self._weight, self._x, self._transposed)
+        return self._products.with_columns(signal * self._weight)
 
     def _loss(
         self, scores: np.ndarray, plane: np.ndarray, penalties: np.ndarray
@@ -130,12 +131,6 @@ class PlaneProblem:
         # Without a floor, rounding decides the inverse along columns that are equal.
         floor = np.finfo(x.dtype).eps * products.diagonal()
         return np.linalg.inv(products + np.diag(penalties + floor))
-
-
-def _times(rows: np.ndarray, matrix: Matrix, transposed: Matrix) -> np.ndarray:
-    """SciPy would transpose a matrix on the right anew, which takes longer than the product."""
-    rows = rows.astype(matrix.dtype)
-    return (transposed @ rows.T).T if is_sparse(matrix) else rows @ matrix
 
 
 def _conjugate_gradients(product: Operator, inverse: Operator, wanted: np.ndarray) -> np.ndarray:

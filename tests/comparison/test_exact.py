@@ -46,6 +46,17 @@ def test_the_plane_of_many_rows_is_scikit_learns_though_columns_repeat(classes):
     assert_allclose(plane, np.c_[peer.coef_, peer.intercept_], atol=2e-3)
 
 
+@pytest.mark.parametrize("rows", [1023, 1024, 1025, 3072, 3500])
+@pytest.mark.parametrize("order", "CF")
+def test_ridge_is_the_normal_equations_at_any_number_of_rows(rows, order):
+    random = np.random.default_rng(rows)
+    x = np.asarray(np.c_[random.normal(size=(rows, 63)), np.ones(rows)], order=order)
+    y, weight = random.normal(size=rows), random.random(rows)
+    products = x.T @ (weight[:, None] * x) + np.diag([3.0] * 63 + [0])
+    plane = PlaneProblem(x, y, 0, weight).solve(3.0, tolerance=1e-14)
+    assert_allclose(plane[0], np.linalg.solve(products, x.T @ (weight * y)), atol=1e-7)
+
+
 def collinear(rows, seed=0):
     """The class lies in small differences between ten nearly equal columns."""
     random = np.random.default_rng(seed)

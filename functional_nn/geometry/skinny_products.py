@@ -1,0 +1,41 @@
+"""Products of a table with a few vectors, which are most of the time of solving for a plane."""
+
+import numpy as np
+
+from ..sparse.matrices import Matrix, is_sparse
+
+_BLOCK_CELLS = 1 << 16
+_LEAST_ROWS_A_VECTOR = 8  # The blocks' partial sums then take less memory than the table.
+
+
+class SkinnyProducts:
+    """Multiplies `x` by so many `vectors` at a time, from either side, in the precision of `x`.
+
+    BLAS copies a large matrix into its own order for every product, which costs as much as the
+    arithmetic of a few vectors. So dense rows go as a stack of blocks that each fit in the cache.
+    """
+
+    def __init__(self, x: Matrix, vectors: int) -> None:
+        self._x, self._transposed = x, x.T  # SciPy would transpose anew for each product.
+        size = max(_BLOCK_CELLS // x.shape[1], _LEAST_ROWS_A_VECTOR * vectors)
+        self._stacked_rows = 0 if is_sparse(x) else len(x) // size * size
+        if self._stacked_rows:
+            self._blocks = x[: self._stacked_rows].reshape(-1, size, x.shape[1])
+            self._x = x[self._stacked_rows :]
+
+    def with_rows(self, planes: np.ndarray) -> np.ndarray:
+        """`planes @ x.T`."""
+        planes = planes.astype(self._x.dtype)
+        rest = (self._x @ planes.T).T
+        if not self._stacked_rows:
+            return rest
+        return np.hstack([*(planes @ self._blocks.mT), rest])
+
+    def with_columns(self, signals: np.ndarray) -> np.ndarray:
+        """`signals @ x`."""
+        signals = signals.astype(self._x.dtype)
+        if not self._stacked_rows:
+            return (self._transposed @ signals.T).T
+        stacked, rest = np.hsplit(signals, [self._stacked_rows])
+        stacked = stacked.reshape(len(signals), len(self._blocks), -1).swapaxes(0, 1)
+        return (stacked @ self._blocks).sum(axis=0) + rest @ self._x
