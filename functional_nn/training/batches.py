@@ -19,14 +19,22 @@ from ..sparse.rows import SparseRows
 from .augmentation import Augmentation, Units, augmented
 from .randomness import shuffled
 
-_LEAST_BLOCKS, _LEAST_SHUFFLED = 4, 512
+_BLOCKS, _SMALLEST_BLOCK = 4, 512
+
+
+def _block_size(rows: int) -> int:
+    """A loop over blocks can skip those that hold only padding. Few rows are not worth a loop."""
+    return min(rows, max(_SMALLEST_BLOCK, math.ceil(rows / _BLOCKS)))
+
+
+def shapes_of_one(stacked: Any) -> Any:
+    return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), stacked)
 
 
 def map_where(is_wanted: Array, function: Callable[[Any], Any], items: Any) -> Any:
     """`jax.lax.map`, which skips the items that are not wanted and gives zeros for them."""
     traced_once = jax.jit(function)
-    first = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), items)
-    like = traced_once.eval_shape(first)
+    like = traced_once.eval_shape(shapes_of_one(items))
 
     def if_wanted(pair: tuple[Array, Any]) -> Any:
         return jax.lax.cond(pair[0], traced_once, lambda _: optax.tree.zeros_like(like), pair[1])
@@ -83,7 +91,8 @@ class Subset:
 
         A position past the count is given as 0, and a block of only those may give zeros.
         """
-        blocks = max(math.ceil(len(self.rows) / most), _LEAST_BLOCKS * self.is_padded)
+        most = min(most, _block_size(len(self.rows))) if self.is_padded else most
+        blocks = math.ceil(len(self.rows) / most)
         size = math.ceil(len(self.rows) / blocks)
 
         def of_block(first: Array) -> Any:
@@ -92,7 +101,7 @@ class Subset:
             return function(jnp.where(is_real, positions, 0), is_real)
 
         firsts = np.arange(blocks, dtype=np.int32) * size
-        if self.is_padded:
+        if self.is_padded and blocks > 1:
             return map_where(firsts < self.count, of_block, firsts)
         return jax.lax.map(of_block, firsts)
 
@@ -223,7 +232,7 @@ def order_rows(how: tuple[int | None, bool], split: Split, segments: Segments) -
     """The `rows` of `Batches`. `how` is the batch size, and whether to shuffle."""
     (batch_size, shuffle), subset = how, split.training
     steps, size = split.batch_shape(batch_size)
-    length = min(steps * size, max(_LEAST_SHUFFLED, math.ceil(steps * size / _LEAST_BLOCKS)))
+    length = _block_size(steps * size)
     # Only blocks that some step will read are filled.
     blocks, count = math.ceil(steps * size / length), len(segments.epoch)
     filled: Any = blocks

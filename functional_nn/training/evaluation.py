@@ -21,7 +21,7 @@ from ..sparse.filled import take
 from ..sparse.rows import SparseRows, rows_at_once
 from . import sharding
 from .advance import Keep
-from .batches import Examples, Split, map_where
+from .batches import Examples, Split, map_where, shapes_of_one
 from .learner import Learner, Readout
 from .randomness import Stream
 from .state import State
@@ -107,25 +107,26 @@ def evaluate(
             sums["by_class"] = jnp.tensordot(counted, members, 1)
         return sums
 
-    @jax.jit  # It is traced once, for its shapes and for the loop.
-    def score(readout: Readout) -> tuple[Any, Info]:
-        def of_block(positions: Array, is_real: Array) -> tuple[Any, Info]:
-            rows = sharding.spread(take(subset.rows, positions))
-            batch = split.batch(examples, rows, is_real)
+    def of_block(positions: Array, is_real: Array) -> tuple[Any, Info]:
+        """Its rows are gathered and scaled once, for all the readouts."""
+        rows = sharding.spread(take(subset.rows, positions))
+        batch = split.batch(examples, rows, is_real)
+
+        @jax.jit  # It is traced once, for its shapes and for the loop.
+        def score(readout: Readout) -> tuple[Any, Info]:
             scores = sparsely(learner.scores, readout, batch.x)
             return None if keep.counts else scores, sums_of(scores, batch, rows, is_real)
 
-        scores, sums = subset.map_blocks(of_block, rows_at_once(examples.x))
-        scores = None if scores is None else jax.lax.collapse(scores, 0, 2)
-        return scores, {name: sums[name].sum(axis=0) for name in sums}
+        def score_if_due(scores: Any, item: tuple[Array, Readout]) -> tuple[Any, Info]:
+            return jax.lax.cond(item[0], score, lambda _: (scores, no_sums), item[1])
 
-    def score_if_due(scores: Any, item: tuple[Array, Readout]) -> tuple[Any, Info]:
-        return jax.lax.cond(item[0], score, lambda _: (scores, no_sums), item[1])
+        no_scores, no_sums = optax.tree.zeros_like(score.eval_shape(shapes_of_one(readouts)))
+        return jax.lax.scan(score_if_due, no_scores, (is_due, readouts))
 
     with full_precision():
-        one = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), readouts)
-        no_scores, no_sums = optax.tree.zeros_like(score.eval_shape(one))
-        return jax.lax.scan(score_if_due, no_scores, (is_due, readouts))
+        scores, sums = subset.map_blocks(of_block, rows_at_once(examples.x))
+    scores = None if scores is None else jax.lax.collapse(scores, 0, 2)
+    return scores, {name: sums[name].sum(axis=0) for name in sums}
 
 
 def metrics(sums: dict[str, Any]) -> dict[str, Any]:

@@ -89,11 +89,8 @@ class Loop:
     def train_chunk(self, state: State, batches: Batches) -> Chunk:
         """Advance, and then measure the weights that each finished epoch left."""
         (state, readout), kept = self.call(advance, state, batches, self.keep)
-        split, ends, scored_at = (
-            batches.split,
-            batches.segments.ends_epoch,
-            self._scored_at(batches),
-        )
+        split, ends = batches.split, batches.segments.ends_epoch
+        scored_at = self._scored_at(batches)
         outputs, sums, seen = None, {}, {}
         if self.held_out:
             is_due = ends if scored_at is None else scored_at > 0

@@ -38,7 +38,7 @@ def parse_column(table: Table, index: int, cells: Cells, day_first: bool | None)
     are_codes = _are_subdivided(numbers, text)
     if _is_meant(numbers, text) and not are_codes:
         return _check(table, index, text, numbers)
-    if any(is_date(text[row]) for row in numbers.strays):
+    if any(map(is_date, {text[row] for row in numbers.strays})):
         dates = read_dates(text, day_first)
         if _is_meant(dates, text) and not any(_SEASON.fullmatch(text[r]) for r in dates.strays):
             return _check_dates(table, index, text, dates)
