@@ -24,11 +24,9 @@ def protocol_in_words(
         counts = {value or len(splits.folds[0].training) for value in values}
         return " or ".join(map(str, sorted(counts)))
 
-    options, factor, epochs = (
-        candidates[0].options,
-        candidates[0].epochs_factor,
-        values_of("epochs"),
-    )
+    options = candidates[0].options
+    factor = candidates[0].epochs_factor
+    epochs = values_of("epochs")
     model = models_in_words(
         [c.method.model for c in candidates], options.hidden, options.activation
     )

@@ -96,10 +96,8 @@ class Benchmark(Ranking):
         def identities(comparison: Comparison) -> set[tuple[str, str]]:
             return {(entry.name, entry.identity + entry.start) for entry in comparison.entries}
 
-        ranked, latest = (
-            Benchmark.of(new, list(new), {}).scores.columns,
-            map(identities, new.values()),
-        )
+        ranked = Benchmark.of(new, list(new), {}).scores.columns
+        latest = map(identities, new.values())
         current = set().union(*latest)
         again = [identities(self.comparisons[task]) for task in self.scores.index if task in new]
         vouched = {name for name, _ in current & set().union(*again) if name in self.scores.columns}

@@ -70,10 +70,8 @@ class _Ticks(NamedTuple):
             return cls(np.zeros(1), np.zeros(1), 0, 0)
         scale, formatter = axis.get_transform(), axis.get_major_formatter()
         start, end = scale.transform(axis.get_view_interval())
-        places, font = (
-            (scale.transform(values) - start) / (end - start),
-            tick.label1.get_fontproperties(),
-        )
+        places = (scale.transform(values) - start) / (end - start)
+        font = tick.label1.get_fontproperties()
         inside = np.abs(places - 0.5) < 0.5 + 1e-9
         labels = np.array(formatter.format_ticks(values.tolist()))[inside].tolist()
         widths = np.array([lettering.width(label, font) for label in labels])
@@ -154,10 +152,8 @@ def _wrap(text: Text, room: float) -> float:
 def _within(text: Text, inner: Bbox, box: Bbox) -> float:
     """Its usual place along the axes, from 0 to 1, or the nearest that keeps it in the panel."""
     share = {"left": 0, "center": 0.5, "right": 1}[text.get_horizontalalignment()]
-    along, width = (
-        int(text.get_rotation() == 90),
-        lettering.width(text.get_text(), text.get_fontproperties()),
-    )
+    along = int(text.get_rotation() == 90)
+    width = lettering.width(text.get_text(), text.get_fontproperties())
     start, length = inner.p0[along], inner.size[along]
     least, most = box.p0[along] + PAD + share * width, box.p1[along] - PAD - (1 - share) * width
     return (min(max(start + share * length, least), most) - start) / length

@@ -109,10 +109,8 @@ class ContinualBackprop(Wrapper):
         layers, found = [_as_dense(b, params) for b in blocks(objective, params, batch.x)], []
         for number, (below, above) in enumerate(pairwise(layers)):
             if below and above and (width := below.product.fan_out) == above.product.fan_in:
-                reach, zeros = (
-                    jnp.sqrt(3 * jnp.mean(below.w(params).astype(float) ** 2)),
-                    jnp.zeros(width),
-                )
+                reach = jnp.sqrt(3 * jnp.mean(below.w(params).astype(float) ** 2))
+                zeros = jnp.zeros(width)
                 between = _Between(below, above, number)
                 found.append(_Units(between, reach, zeros, zeros, zeros, zeros[0], zeros > 0))
         if not found:

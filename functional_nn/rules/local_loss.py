@@ -50,10 +50,8 @@ class LocalLoss(Descending):
         scores = chain[-1].shape("output")
         heads = {}
         for block in chain[1:-1] if self.trained_heads else chain[1:]:
-            (outputs, inputs), own = (
-                _head_shape(block, scores),
-                jax.random.fold_in(key, block.position),
-            )
+            outputs, inputs = _head_shape(block, scores)
+            own = jax.random.fold_in(key, block.position)
             heads[block.position] = Dense(outputs).init(own, jnp.zeros(inputs))
         return Trained(heads) if self.trained_heads and heads else heads
 

@@ -90,10 +90,8 @@ class SparseRows:
             pieces = jnp.where(used, slots + take(first + counts - ends, rows), 0)
             return self._cells(size, rows, pieces, used)
 
-        most, usual = (
-            self._room(size),
-            math.ceil(1.5 * size * len(self.columns) / max(1, len(self))),
-        )
+        most = self._room(size)
+        usual = math.ceil(1.5 * size * len(self.columns) / max(1, len(self)))
         if (most - 2 * usual) * self.columns.shape[1] < _CELLS_WORTH_COMPILING:
             return in_room(most)
         return TwoSizes(ends[-1] <= usual, partial(in_room, usual), partial(in_room, most))

@@ -58,11 +58,9 @@ def _with_rows_apart(values: Sequence[Value], prime: int) -> dict[Value, tuple[i
         axes = [axis for axis, size in enumerate(value.shape) if size and not size % prime]
         if len(axes) != 1:
             continue
-        size, before, after = (
-            value.shape[axes[0]],
-            value.shape[: axes[0]],
-            value.shape[axes[0] + 1 :],
-        )
+        size = value.shape[axes[0]]
+        before = value.shape[: axes[0]]
+        after = value.shape[axes[0] + 1 :]
         inputs = value.node.inputs if value.node else []
         known = {prime: 1} | {n: s for each in inputs for n, s in strides.get(each, {}).items()}
         if value.node and value.node.name == "reshape" and (old := shapes.get(inputs[0])):
