@@ -245,8 +245,8 @@ def _words(table: Table, index: int, column: TextColumn) -> Matrix:
     present = read_words(read_categories(as_text(table.take(index))), column.words).present
     if len(silent := np.flatnonzero(np.diff(present.indptr) == 0)):
         table.notices.append(
-            f"In {counted(len(silent), 'row')}, first at {table.row_noun} "
-            f"{table.row_numbers[silent[0]]}, {column.name!r} has no word that the model knows."
+            f"In {counted(len(silent), 'row')}, first at {table.describe_row(silent[0])}, "
+            f"{column.name!r} has no word that the model knows."
         )
     return present
 

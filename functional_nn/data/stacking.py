@@ -37,12 +37,13 @@ def stacked(tables: Sequence[Table]) -> Table:
         from scipy.sparse import vstack
 
         matrix = vstack([t.matrix[t.kept(np.arange(t.rows_read))] for t in tables], "csc")
-    sources = list(dict.fromkeys(table.source for table in tables))
+    sources = [table.source for table in tables]
     return replace(
         first,
-        source=", then ".join(sources),
+        source=", then ".join(dict.fromkeys(sources)),
         columns=list(map(column, zip(*places, strict=True))),
         row_numbers=np.concatenate([table.row_numbers for table in tables]),
+        row_sources=np.repeat(np.array(sources, object), [len(t.row_numbers) for t in tables]),
         matrix=matrix,
         is_text=any(table.is_text for table in tables),
         notices=list(dict.fromkeys(notice for table in tables for notice in table.notices)),

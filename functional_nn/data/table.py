@@ -116,6 +116,8 @@ class Table:
     """One example's shape, where it has several axes."""
     test_rows: int = 0
     """How many of the last rows came as a test part."""
+    row_sources: np.ndarray | None = None
+    """Of several tables made one: the source of each row that was read."""
     notices: list[str] = field(default_factory=list)
     _kept: np.ndarray | None = None
     _headings: dict[str, str] = field(default_factory=dict)
@@ -208,8 +210,13 @@ class Table:
     def is_unnamed(self, index: int) -> bool:
         return self.names[index] == f"column {index + 1}"
 
+    def describe_row(self, row: int) -> str:
+        """With its source, if the rows have several."""
+        own = "" if self.row_sources is None else f"{self.kept(self.row_sources)[row]}, "
+        return f"{own}{self.row_noun} {self.row_numbers[row]}"
+
     def place(self, row: int, column: int | None = None) -> str:
-        where = f"{self.source}, {self.row_noun} {self.row_numbers[row]}"
+        where = f"{self.source}, " * (self.row_sources is None) + self.describe_row(row)
         return where if column is None else f"{where}, {self.describe(column)}"
 
     def describe(self, index: int) -> str:

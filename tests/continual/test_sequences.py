@@ -206,3 +206,19 @@ def test_the_verdict_names_a_column_that_the_first_tasks_scaling_hides(mean, dev
     how = {"rules": "logistic", "learning_rates": 0.1, "epochs": 2, "repeats": 1, "seeds": 1}
     verdict = fnn.compare(fnn.continual.sequence(tables), **how).verdict
     assert ("no method can use 'b'" in verdict) == (deviation != 1)
+
+
+def test_a_message_about_a_row_names_its_own_file(tmp_path):
+    def with_cell(cell):
+        rows = [f"{0.37 * row:.2f},{'ab'[row % 2]}" for row in range(60)]
+        (tmp_path / "first.csv").write_text("\n".join(["size,kind", "0.5,", *rows]))
+        rows[5] = f"{cell},b"
+        (tmp_path / "second.csv").write_text("\n".join(["size,kind", *rows]))
+        return fnn.continual.sequence([tmp_path / "first.csv", tmp_path / "second.csv"])
+
+    with pytest.raises(ValueError, match=r"second\.csv, line 7, column 'size'") as refusal:
+        with_cell("1.o5")
+    assert "first.csv" not in str(refusal.value)
+    notices = " ".join(with_cell("98765.4").data.notices)
+    assert "first.csv, line 2" in notices
+    assert "second.csv, line 7, 'size'" in notices

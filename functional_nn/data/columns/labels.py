@@ -110,10 +110,10 @@ def _typed(levels: list[str], cells: Cells, from_text: bool) -> list[Label]:
 def keep_labelled(table: Table, index: int, labelled: np.ndarray) -> None:
     """Take the other rows out of the table, and say so."""
     if labelled.any() and not labelled.all():
-        first = table.row_numbers[labelled.argmin()]
+        first = table.describe_row(int(labelled.argmin()))
         table.notices.append(
             f"Left out {counted(int((~labelled).sum()), 'row')} with no label in "
-            f"{table.describe(index)}, the first at {table.row_noun} {first}."
+            f"{table.describe(index)}, the first at {first}."
         )
     table.keep_rows(labelled)
 

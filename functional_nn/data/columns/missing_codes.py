@@ -75,7 +75,7 @@ def blank_codes(
     overrule = f" If it is a value, pass {remedy('keep', table.names[index])}."
     table.notices.append(
         f"In {table.describe(index)}, {found} was read as a missing value: "
-        f"{counted(int(coded.sum()), 'cell')}, the first at {table.row_noun} "
-        f"{table.row_numbers[coded.argmax()]}.{overrule * training}"
+        f"{counted(int(coded.sum()), 'cell')}, the first at "
+        f"{table.describe_row(int(coded.argmax()))}.{overrule * training}"
     )
     numbers.values = np.where(coded, np.nan, numbers.values)

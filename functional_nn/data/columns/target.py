@@ -92,7 +92,7 @@ def _limits(table: Table, index: int, y: np.ndarray) -> tuple[float, float] | No
         row = beyond.argmax()
         table.notices.append(
             f"The target, {table.describe(index)}, has {counted(wild, 'value')} far from the "
-            f"others, such as {y[row]:.6g} at {table.row_noun} {table.row_numbers[row]}. Such a "
+            f"others, such as {y[row]:.6g} at {table.describe_row(row)}. Such a "
             "value is used as it is, and can decide the scores. Correct or empty any mistake."
         )
     return (float(low), float(high)) if np.isfinite(high) else None

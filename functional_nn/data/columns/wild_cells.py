@@ -29,7 +29,7 @@ def wild_notices(table: Table, x: Matrix, encoding: Encoding) -> list[str]:
         column = owners[features[cell]]
         shown = _date if isinstance(column, DateColumn) else "{:.6g}".format
         named.append(
-            f"{table.row_noun} {table.row_numbers[rows[cell]]}, {column.name!r}: "
+            f"{table.describe_row(rows[cell])}, {column.name!r}: "
             f"{shown(values[cell])} counts as {shown(limits[cell])}"
         )
     more = f"; and {len(rows) - len(named):,} more" if len(rows) > len(named) else ""
