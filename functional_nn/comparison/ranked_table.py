@@ -122,7 +122,9 @@ def footnotes(results: Sequence[Result], basis: Basis) -> list[str]:
     ranked, metric = [result for result in results if result.score is not None], basis.metric
     notes = [_EDGE_NOTE] if any(result.rate_at_edge for result in ranked) else []
     for result in (result for result in ranked if result.profiles.keys() - {RATE, PENALTY}):
-        note = f"{result.name} chose {other_settings(result)}, of {result.settings_tried} tried."
+        note = f"{result.name} chose {other_settings(result)}, of {result.settings_tried} tried"
+        added = result.settings_tried - (result.budget or result.settings_tried)
+        note += f", {added} of them added to its budget." if added > 0 else "."
         spans = [f"{n} {metric.gap(gap)}{metric.gap_unit}" for n, gap in result.importance.items()]
         notes.append(note + f" From best value to worst: {', '.join(spans)}." * bool(spans))
     return notes
