@@ -125,12 +125,12 @@ class Candidate:
         return steps * (self.options.cost == "steps" or self._of_step(cost_of_step, config).flops)
 
     def costs(self, config: Config) -> dict[str, int]:
-        """Those of `MethodRuns`."""
+        """A test run's steps, and one step's FLOPs and memory."""
         flops, memory = self._of_step(cost_of_step, config)
-        steps = self.epochs_at(config) * self._steps_an_epoch(config)
+        steps = self.epochs_at(config) * self._steps_per_epoch(config)
         return {"steps": steps, "flops_per_step": flops, "memory": memory}
 
-    def _steps_an_epoch(self, config: Config) -> int:
+    def _steps_per_epoch(self, config: Config) -> int:
         rows = max(len(fold.training) for fold in self.task.folds)
         return math.ceil(rows / (config.get("batch_size", self.learner.batch_size) or rows))
 
@@ -138,11 +138,11 @@ class Candidate:
         """Under a budget of FLOPs, as many whole epochs as fit in it."""
         if not self.options.flops:
             return config.get("epochs", self.learner.epochs)
-        an_epoch = self._of_step(cost_of_step, config).flops * self._steps_an_epoch(config)
-        if not 1 <= (epochs := self.options.flops // an_epoch) <= MOST_EPOCHS:
+        per_epoch = self._of_step(cost_of_step, config).flops * self._steps_per_epoch(config)
+        if not 1 <= (epochs := self.options.flops // per_epoch) <= MOST_EPOCHS:
             raise InputError(
-                f"An epoch of {self.method.name} takes {an_epoch:.3g} FLOPs, so flops must be from "
-                f"that to {MOST_EPOCHS:,} times as much, not {self.options.flops:.3g}."
+                f"An epoch of {self.method.name} takes {per_epoch:.3g} FLOPs, so flops must be "
+                f"from that to {MOST_EPOCHS:,} times as much, not {self.options.flops:.3g}."
             )
         return int(epochs)
 

@@ -77,7 +77,7 @@ class Experiment:
             tune=[axis for axis in asked.tune if not any(each.takes(axis) for each in solvers)],
             metric=self.task.metric.name,
             split=splits.kind,
-            folds=splits.folds_a_repeat,
+            folds=splits.folds_per_repeat,
             repeats=splits.repeats,
             seeds=asked.seeds or seeds,
         )

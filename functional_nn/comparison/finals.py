@@ -33,8 +33,8 @@ class Replay(NamedTuple):
 def packed(run: RunResult) -> dict[str, np.ndarray]:
     """Its frames and diagnostics, as named arrays."""
     assert run.trajectory is not None
-    steps, steps_an_epoch, *weights, causes = run.trajectory
-    frames = {"steps": steps, "steps_an_epoch": steps_an_epoch, "causes": causes}
+    steps, steps_per_epoch, *weights, causes = run.trajectory
+    frames = {"steps": steps, "steps_per_epoch": steps_per_epoch, "causes": causes}
     frames |= {str(number): leaf for number, leaf in enumerate(jax.tree.leaves(weights))}
     diagnostics = {name: run.history[name] for name in DIAGNOSTICS if name in run.history}
     return diagnostics | {_FRAMES + name: np.array(array) for name, array in frames.items()}
@@ -59,7 +59,7 @@ def network_of(final: ScoredRun, candidate: Candidate) -> tuple[Network, Traject
     # The weights of columns that were only padding are left out.
     leaves = [frames[str(k)][:, *map(slice, leaf.shape)] for k, leaf in enumerate(like)]
     params, rule_state = as_keys(jax.tree.unflatten(structure, leaves))
-    steps = frames["steps"], int(frames["steps_an_epoch"])
+    steps = frames["steps"], int(frames["steps_per_epoch"])
     last = jax.tree.map(lambda leaf: leaf[-1].copy(), (params, rule_state))
     scaling = None if inputs.as_ids else task.inputs.whole
     network = Network(learner.objective.model, last[0], scaling, shape, learner.rule, last[1])

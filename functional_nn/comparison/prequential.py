@@ -25,7 +25,7 @@ from .task import InputSpec, Task
 
 KIND = "prequential"
 _FEWEST_ROWS, _TUNING_SHARE = 50, 0.2
-_PARTS, _MOST_STRETCHES, _FEWEST_A_STRETCH = 10, 50, 25
+_PARTS, _MOST_STRETCHES, _FEWEST_PER_STRETCH = 10, 50, 25
 _MOST_DEVIATIONS = 10  # Of a target, by the few before it.
 
 
@@ -155,7 +155,7 @@ class StreamScorer(Scorer):
         answers = self.in_units(self._outputs(run, fold, validation), fold, validation)
         rows = self._task.rows(fold, validation)[1]
         values = self._row_values(self._task.metric.by_epoch, answers, rows, validation)
-        count = int(np.clip(len(rows) // _FEWEST_A_STRETCH, 1, _MOST_STRETCHES))
+        count = int(np.clip(len(rows) // _FEWEST_PER_STRETCH, 1, _MOST_STRETCHES))
         return np.array([stretch.mean() for stretch in np.array_split(values, count)])
 
     def _late(self, spec: RunSpec, epochs: int) -> int:

@@ -39,10 +39,10 @@ def evaluate(
     runner: Runner[ScoredRun], candidates: Sequence[Candidate], extends_epochs: bool
 ) -> ScoredRuns:
     """The runs of each candidate, which may have more epochs by then. The last is its final one."""
-    tuning, shorter = extend_epochs(runner, candidates, extends_epochs)
+    tuning, shorter = tune_and_extend(runner, candidates, extends_epochs)
     probes = probe(runner, tuning)
     choices = {c: choose(c, tuning[c]) for c in tuning}
-    replaced = replace_diverged(runner, choices)
+    replaced = test_choices(runner, choices)
     tests = add_seeds(runner, choices)
     finals = train_final(runner, tests)
     stages = shorter, tuning, probes, replaced, tests, finals
@@ -115,7 +115,7 @@ def extend_rates(runner: Runner[ScoredRun], tuning: ScoredRuns) -> ScoredRuns:
     return tuning
 
 
-def extend_epochs(
+def tune_and_extend(
     runner: Runner[ScoredRun], candidates: Sequence[Candidate], is_allowed: bool
 ) -> tuple[ScoredRuns, ScoredRuns]:
     """Tune, and while any validation score is still rising, tune all again with more epochs.
@@ -196,10 +196,11 @@ def _in_every_fold(candidate: Candidate, seeds: int) -> list[int]:
     return [max(1, seeds)] * len(candidate.task.folds)
 
 
-def replace_diverged(runner: Runner[ScoredRun], choices: Mapping[Candidate, Choices]) -> ScoredRuns:
-    """A choice that diverges on all of its fold's rows is removed, and the next best moves up.
+def test_choices(runner: Runner[ScoredRun], choices: Mapping[Candidate, Choices]) -> ScoredRuns:
+    """Test each fold's choice. One that diverges is removed, and the next best moves up.
 
-    Divergence shows in the weights and the answers, so the test rows' targets have no say.
+    Divergence shows in the weights and the answers, so the test rows' targets have no say. It
+    returns the runs that diverged; `add_seeds` gets the others from the runner, at no cost.
     """
     replaced: ScoredRuns = {c: [] for c in choices}
     while True:

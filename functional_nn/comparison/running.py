@@ -37,9 +37,10 @@ def run_experiment(
     saved: Checkpoints | None = None,
     earlier: Sequence[MethodRuns] = (),
 ) -> Comparison:
-    """`origin` is the record of its command.
+    """Train and solve every method, and gather the scores and the models to keep.
 
-    A results folder gives the `saved` runs, and `earlier` methods. Those that are not listed stay.
+    `origin` records the command or call that asked for it. A results folder gives the `saved`
+    runs, and the `earlier` methods, which are still ranked if they are not listed again.
     """
     solved, trained, seconds = _train(experiment, saved or Checkpoints(), progress)
     # Only a folder needs digests, and finding those of a user's method takes a trace.
@@ -87,7 +88,7 @@ def _train(
         return runs
 
     shares = _Shares(progress, sum(map(protocol.expected_work, candidates)))
-    runner = Runner(scorer.summarise, True, checkpoints, shares.of_work)
+    runner = Runner(scorer.summarise, checkpoints, shares.of_work, outputs_only=True)
     with pool(1) as submit:  # The solvers work while the rules compile.
         solving = {name: submit(solve, name) for name in experiment.solvers}
         if options.cost == "seconds":  # A step is timed with the machine to itself.

@@ -26,8 +26,8 @@ class ScoredRun:
 
     stage: Stage
     split: int  # The number of its fold.
-    seed: int
-    setting: dict[str, Any]
+    seed: int  # In tuning, it is also the number of the fold's validation split.
+    setting: dict[str, Any]  # Its config. These fields have the names of the stored columns.
     diverged: bool
     seconds: float
     scores: dict[str, float | None] = field(default_factory=dict)
@@ -52,7 +52,7 @@ class MethodRuns:
     name: str
     rule: str
     optimizer: str
-    update: str
+    update: str  # The rule's equation, as text for the report.
     identity: str  # A digest of how it trains, where results are saved.
     compile_seconds: float
     records: list[ScoredRun]

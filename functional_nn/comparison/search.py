@@ -16,7 +16,7 @@ from .scores import ScoredRun, setting_key
 RATE, PENALTY = "learning_rate", "penalty"
 TIE = 0.25  # In standard errors.
 _NEW_RATES = 4  # In each extension of a grid.
-_POINTS_A_CONFIG = 16  # So many are drawn, since several may fall on one.
+_POINTS_PER_CONFIG = 16  # So many are drawn, since several may fall on one.
 
 
 class Space(NamedTuple):
@@ -52,7 +52,7 @@ class Space(NamedTuple):
         from scipy.stats import qmc
 
         sequence = qmc.Sobol(len(self.axes), seed=seed)
-        return sequence.random_base2(math.ceil(math.log2(_POINTS_A_CONFIG * budget)))
+        return sequence.random_base2(math.ceil(math.log2(_POINTS_PER_CONFIG * budget)))
 
     @property
     def named_axes(self) -> dict[str, list[Any]]:

@@ -50,7 +50,7 @@ class Splits(NamedTuple):
         return min(_MOST_GAIN, features / len(training) * len(test) / (len(training) + len(test)))
 
     @property
-    def folds_a_repeat(self) -> int:
+    def folds_per_repeat(self) -> int:
         return len(self.folds) // self.repeats
 
 
@@ -81,7 +81,7 @@ def splits_for(data: Dataset, strategy: Strategy, asked: Options) -> Splits:
     strategy = strategy if usual.kind == "shuffled" else usual
     units = strategy.units_in(tested)
     # Repeats only move the blocks' edges, which adds half again (Meketon and Schmeiser, 1984).
-    by_blocks = (splits.folds_a_repeat - 1) * min(repeats, 1.5) if kind == "blocks" else units
+    by_blocks = (splits.folds_per_repeat - 1) * min(repeats, 1.5) if kind == "blocks" else units
     return splits._replace(
         units=units,
         degrees_of_freedom=float(min(units - 1, by_blocks)),
@@ -126,7 +126,7 @@ def _too_few(data: Dataset, strategy: Strategy) -> InputError:
 
 
 def _notices(data: Dataset, strategy: Strategy, splits: Splits, wanted: int) -> list[str]:
-    found, folds, splitter = [], splits.folds_a_repeat, strategy.splitter
+    found, folds, splitter = [], splits.folds_per_repeat, strategy.splitter
     by_groups, is_dealt = strategy.kind == "groups", splits.kind not in ("test", "custom")
     if is_dealt and folds < wanted:
         found.append(f"These {'groups' if by_groups else 'rows'} allow only {folds} folds.")

@@ -5,21 +5,24 @@ from typing import Any
 
 import jax
 
-Options = tuple[tuple[str, Any], ...]
+CompilerOptions = tuple[tuple[str, Any], ...]
 
 _WITHOUT_PASS = "xla_disable_hlo_passes"
 
-FOR_ONE_CORE: Options = (
+FOR_ONE_CORE: CompilerOptions = (
     (_WITHOUT_PASS, "cpu-parallel-task-assigner"),
     # Level 3 unrolls a loop over 10 to 50 columns where it should vectorise it, at twice the cost.
     ("xla_backend_optimization_level", 2),
 )
 # It compiles in a quarter of the time, which pays for a program that has little to compute.
-UNOPTIMISED: Options = ("xla_backend_optimization_level", 0), ("xla_cpu_use_fusion_emitters", False)
-WITHOUT_LIBRARY_CALLS: Options = (("xla_cpu_experimental_ynn_fusion_type", ""),)
+UNOPTIMISED: CompilerOptions = (
+    ("xla_backend_optimization_level", 0),
+    ("xla_cpu_use_fusion_emitters", False),
+)
+WITHOUT_LIBRARY_CALLS: CompilerOptions = (("xla_cpu_experimental_ynn_fusion_type", ""),)
 # Beyond eight kernels a step is scheduled as a graph, which doubles the time of a short one. These
 # keep a sum in one kernel, and save the copies of a loop's counters.
-WITH_FEW_KERNELS: Options = (
+WITH_FEW_KERNELS: CompilerOptions = (
     (_WITHOUT_PASS, "tree_reduction_rewriter"),
     ("xla_cpu_copy_insertion_use_region_analysis", True),
     ("xla_cpu_prefer_vector_width", 512),
@@ -32,11 +35,11 @@ def is_on_cpu() -> bool:
     return getattr(chosen, "platform", chosen) == "cpu"
 
 
-def known(options: Options) -> Options:
+def known(options: CompilerOptions) -> CompilerOptions:
     return tuple(filter(_is_known, options)) if is_on_cpu() else ()
 
 
-def as_dict(options: Options) -> dict[str, Any] | None:
+def as_dict(options: CompilerOptions) -> dict[str, Any] | None:
     """As JAX takes them. Of two values for one option the later counts, but passes add up."""
     passes = [value for name, value in options if name == _WITHOUT_PASS]
     return dict([*options, *[(_WITHOUT_PASS, ",".join(passes))] * bool(passes)]) or None

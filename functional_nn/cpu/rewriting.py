@@ -8,14 +8,14 @@ import jax
 
 from ..tracing.rewriting import Rewrite
 from . import convolutions
-from .options import WITH_FEW_KERNELS, WITHOUT_LIBRARY_CALLS, Options, is_on_cpu
+from .options import WITH_FEW_KERNELS, WITHOUT_LIBRARY_CALLS, CompilerOptions, is_on_cpu
 from .small_loops import as_one_kernel
 from .sparse_weights import columns_first
 
 T = TypeVar("T")
 
 
-def for_cpu(function: Callable[[], T], options: Options) -> T:
+def for_cpu(function: Callable[[], T], options: CompilerOptions) -> T:
     """`function()`, inside a program that is compiled with these options."""
     if not is_on_cpu() or jax.config.values["jax_disable_jit"]:
         return function()

@@ -7,7 +7,7 @@ from .dataset import Dataset
 from .encoding import CategoryColumn, DateColumn, EncodedColumn, SparseColumn, TextColumn
 from .table import Column, InMatrix, Table, Text, cell_text
 
-_MICROSECONDS_A_DAY = 86_400e6
+_MICROSECONDS_PER_DAY = 86_400e6
 
 
 def as_table(data: Dataset) -> Table:
@@ -50,6 +50,6 @@ def _cells(column: EncodedColumn, features: Matrix) -> np.ndarray | Text:
         return Text(np.array(["", *column.levels], object)[codes].tolist())
     features = dense(features)
     if isinstance(column, DateColumn):
-        moments = np.round(features[:, 0] * _MICROSECONDS_A_DAY).astype("datetime64[us]")
+        moments = np.round(features[:, 0] * _MICROSECONDS_PER_DAY).astype("datetime64[us]")
         return Text(np.datetime_as_string(moments).tolist())
     return features[:, 0]

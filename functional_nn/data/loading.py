@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..sparse.matrices import Matrix, cells_a_row
+from ..sparse.matrices import Matrix, cells_per_row
 from .columns.categories import Categories
 from .columns.dates import Dates
 from .columns.features import assemble
@@ -136,7 +136,7 @@ def _learn(
     if as_ids:
         require_ids(table, x, encoding)
     if not as_given:
-        sample = x[sample_rows(x.shape[0], cells_a_row(x))]
+        sample = x[sample_rows(x.shape[0], cells_per_row(x))]
         encoding = encoding.with_limits(*limits_of(sample, encoding.numeric))
         table.notices += wild_notices(table, x, encoding)
     dataset = Dataset(

@@ -14,10 +14,12 @@ from .skinny_products import SkinnyProducts
 Operator = Callable[[np.ndarray], np.ndarray]
 
 _MOST_STEPS, _MOST_DIRECTIONS = 100, 250
-_FEW_COLUMNS, _MANY_COLUMNS, _ROWS_A_COLUMN = 300, 2000, 20
-_MOST_CURVATURE_ROWS, _CURVATURE_ROWS_A_CLASS = 8192, 3000
+_FEW_COLUMNS, _MANY_COLUMNS, _ROWS_PER_COLUMN = 300, 2000, 20
+_MOST_CURVATURE_ROWS, _CURVATURE_ROWS_PER_CLASS = 8192, 3000
 _MANY_ROWS = 20_000
-_STEPS_A_DEAR_INVERSE = 3  # One for each class, or of many columns, costs several steps' products.
+_STEPS_PER_DEAR_INVERSE = (
+    3  # One for each class, or of many columns, costs several steps' products.
+)
 
 
 class PlaneProblem:
@@ -33,7 +35,7 @@ class PlaneProblem:
         self._products = SkinnyProducts(x, len(self._targets))
         self._squares = None
         # Inverting the columns' products saves many passes over the rows, but costs columns³.
-        pays = x.shape[1] <= _FEW_COLUMNS or self._targets.size > _ROWS_A_COLUMN * x.shape[1]
+        pays = x.shape[1] <= _FEW_COLUMNS or self._targets.size > _ROWS_PER_COLUMN * x.shape[1]
         if is_sparse(x) or not pays or x.shape[1] > _MANY_COLUMNS:
             self._squares = (self._x * self._x).T
         # Each class is in doubt on other rows. With many rows, an inverse for each pays.
@@ -41,7 +43,7 @@ class PlaneProblem:
         has_many_rows = rows > max(_MANY_ROWS, outputs * self._x.shape[1])
         self._inverts_each_class = self._squares is None and outputs > 1 and has_many_rows
         is_dear = self._inverts_each_class or (self._squares is None and x.shape[1] > _FEW_COLUMNS)
-        self._steps_an_inverse = _STEPS_A_DEAR_INVERSE if is_dear else 1
+        self._steps_per_inverse = _STEPS_PER_DEAR_INVERSE if is_dear else 1
 
     def solve(
         self, penalty: float, start: np.ndarray | None = None, tolerance: float = 1e-8
@@ -55,7 +57,7 @@ class PlaneProblem:
         loss, answers = self._loss(scores, plane, penalties)
         for number in range(_MOST_STEPS):
             gradient = self._pulled_back(answers - self._targets) + penalties * plane
-            if number % self._steps_an_inverse == 0:
+            if number % self._steps_per_inverse == 0:
                 inverse = self._rough_inverse(answers, penalties)
             step = _conjugate_gradients(self._hessian(answers, penalties), inverse, -gradient)
             promise, moved = -np.vdot(gradient, step), self._scores(step)
@@ -109,7 +111,9 @@ class PlaneProblem:
         if not self._inverts_each_class:
             shared = self._inverse(bends.mean(axis=0), penalties, _MOST_CURVATURE_ROWS)
             return lambda residual: residual @ shared
-        each = np.stack([self._inverse(bend, penalties, _CURVATURE_ROWS_A_CLASS) for bend in bends])
+        each = np.stack(
+            [self._inverse(bend, penalties, _CURVATURE_ROWS_PER_CLASS) for bend in bends]
+        )
 
         def inverse(residual: np.ndarray) -> np.ndarray:
             # A step that all classes share changes no probability, so none is taken.

@@ -5,7 +5,7 @@ import numpy as np
 from ..sparse.matrices import Matrix, is_sparse
 
 _BLOCK_CELLS = 1 << 16
-_LEAST_ROWS_A_VECTOR = 8  # The blocks' partial sums then take less memory than the table.
+_LEAST_ROWS_PER_VECTOR = 8  # The blocks' partial sums then take less memory than the table.
 
 
 class SkinnyProducts:
@@ -17,7 +17,7 @@ class SkinnyProducts:
 
     def __init__(self, x: Matrix, vectors: int) -> None:
         self._x, self._transposed = x, x.T  # SciPy would transpose anew for each product.
-        size = max(_BLOCK_CELLS // x.shape[1], _LEAST_ROWS_A_VECTOR * vectors)
+        size = max(_BLOCK_CELLS // x.shape[1], _LEAST_ROWS_PER_VECTOR * vectors)
         self._stacked_rows = 0 if is_sparse(x) else len(x) // size * size
         if self._stacked_rows:
             self._blocks = x[: self._stacked_rows].reshape(-1, size, x.shape[1])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from ..cpu.options import Options
+from ..cpu.options import CompilerOptions
 from ..training.advance import advance, end_task
 from ..training.batches import Batches, order_rows
 from ..training.calling import Function
@@ -27,7 +27,7 @@ class RunAxes(NamedTuple):
     params: int | None  # The starting weights.
 
 
-def mapped(function: Function, width: int, axes: RunAxes, options: Options) -> Any:
+def mapped(function: Function, width: int, axes: RunAxes, options: CompilerOptions) -> Any:
     """`function` under `jit`, for `width` runs. Its second argument is then their configs."""
     # What all runs share is computed once, so one program serves every width.
     is_shared = _axes(function, None, axes)[1] is None
@@ -35,7 +35,7 @@ def mapped(function: Function, width: int, axes: RunAxes, options: Options) -> A
 
 
 @functools.cache
-def _mapped(function: Function, width: int, axes: RunAxes, options: Options) -> Any:
+def _mapped(function: Function, width: int, axes: RunAxes, options: CompilerOptions) -> Any:
     def of_runs(first: Any, configs: Config, *arrays: Any) -> Any:
         def of_run(config: Config, *arrays: Any) -> Any:
             return function(_configured(first, config), *arrays)

@@ -76,8 +76,8 @@ class Planner:
         is_cpu = devices.is_cpu(self._devices[0])
         self._threads = max(1, devices.cores() // len(self._devices)) if is_cpu else 1
         self._families: dict[Hashable, _Family] = {}
-        # A learner's id gives it, the shared learner that stands in for it, and the config that
-        # makes the stand-in train as it would.
+        # Learners that share a program are trained as one stand-in. By each one's id, this holds
+        # the learner itself, its stand-in, and the config that makes the stand-in train as it does.
         self._stand_ins: dict[int, tuple[Learner, Learner, dict[str, float]]] = {}
         self._needs_values: set[int] = set()  # Learners whose code tests a setting in Python.
         self._placed: dict[Hashable, Any] = {}

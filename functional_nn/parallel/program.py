@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import numpy as np
 
-from ..cpu.options import FOR_ONE_CORE, UNOPTIMISED, Options, as_dict, known
+from ..cpu.options import FOR_ONE_CORE, UNOPTIMISED, CompilerOptions, as_dict, known
 from ..precision import float_type, local_precision
 from ..rules.rule import predicts_itself
 from ..tracing.flops import count_flops
@@ -161,13 +161,13 @@ class Program:
         seed = state.seed if self.layout.maps_splits else state.seed[0]
         return as_keys(replace(state, seed=seed, step=state.step[0], epoch=state.epoch[0]))
 
-    def _options(self, function: Function, traced: Any) -> Options:
+    def _options(self, function: Function, traced: Any) -> CompilerOptions:
         """A comparison draws weights once a run, and observes only one run of each method."""
         is_rare = self.layout.starts_are_cheap and function in (draw_params, init_state, observe)
         is_brief = is_rare and count_flops(traced.jaxpr) < _FEW_FLOPS
         return known(FOR_ONE_CORE * self.layout.is_for_one_core + UNOPTIMISED * is_brief)
 
-    def _compile(self, lowered: Any, options: Options) -> Any:
+    def _compile(self, lowered: Any, options: CompilerOptions) -> Any:
         began = time.perf_counter()
         compiled = lowered.compile(as_dict(options))
         self.seconds.append(time.perf_counter() - began)
@@ -195,5 +195,5 @@ def _with_runs_first(result: RunResult, width: int) -> RunResult:
     if frames is not None:
         weights = frames.params, frames.rule_state, frames.causes
         weights = jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), weights)
-        frames = Trajectory(repeated(frames.steps), repeated(frames.steps_an_epoch), *weights)
+        frames = Trajectory(repeated(frames.steps), repeated(frames.steps_per_epoch), *weights)
     return result._replace(state=state, trajectory=frames)

@@ -42,9 +42,10 @@ class Runner(Generic[T]):
     def __init__(
         self,
         summarise: Callable[[RunSpec, RunResult, float], T],
-        outputs_only: bool = False,
         checkpoints: Checkpoints[T] | None = None,
         on_progress: Callable[[str, float], None] = lambda doing, work: None,
+        *,
+        outputs_only: bool = False,
     ) -> None:
         self._summarise, self._outputs_only = summarise, outputs_only
         self._checkpoints, self._on_progress = checkpoints, on_progress

@@ -23,7 +23,7 @@ from .two_classes import require_plane
 
 _MOST_FRAMES = 60
 _MOST_MOVING_ROWS = 2000
-_FRAMES_A_SECOND = 6
+_FRAMES_PER_SECOND = 6
 
 
 def animation(
@@ -73,7 +73,7 @@ def animation(
     )
     canvas.legend_below(figure, most_mistakes.entries())
     _explain_tilt(figure, rows)
-    writer = PillowWriter(fps=_FRAMES_A_SECOND)
+    writer = PillowWriter(fps=_FRAMES_PER_SECOND)
     path.parent.mkdir(parents=True, exist_ok=True)
     with writer.saving(figure, path, dpi=140):
         for epoch, view in zip(epochs, views, strict=True):
@@ -86,7 +86,7 @@ def animation(
             status = rows.judged_by(plane).tally + note if plane.has_boundary else "no boundary"
             canvas.title(ax, f"Epoch {epoch + 1:,}\n{status}")
             writer.grab_frame()
-        for _ in range(2 * _FRAMES_A_SECOND):  # Rest on the answer before looping.
+        for _ in range(2 * _FRAMES_PER_SECOND):  # Rest on the answer before looping.
             writer.grab_frame()
     return path
 

@@ -142,8 +142,8 @@ def time_curves(
     curves = {}
     for result in _ranked(comparison):
         errors = result.error_by_epoch
-        seconds_an_epoch = result.seconds_a_run / len(errors)
-        curves[result.name] = seconds_an_epoch * series.epochs(errors), 1 - errors
+        seconds_per_epoch = result.seconds_a_run / len(errors)
+        curves[result.name] = seconds_per_epoch * series.epochs(errors), 1 - errors
     entries = series.draw(ax, curves)
     series.log_axis(ax, "x", np.concatenate([[], *(x for x, _ in curves.values())]))
     ax.set_xlabel("seconds of training, per run")

@@ -8,7 +8,7 @@ import numpy as np
 from ..data import Dataset, Scaling
 from ..geometry.validation import as_matrix
 from ..models import Params
-from ..sparse.matrices import Matrix, cells_a_row, dense, is_sparse
+from ..sparse.matrices import Matrix, cells_per_row, dense, is_sparse
 from ..trained.network import Network, outputs_for
 
 _MOST_CELLS = 2_000_000
@@ -24,7 +24,7 @@ def in_table_units(layer: Params, scaling: Scaling) -> Params:
 
 def drawn_rows(x: Matrix, y: np.ndarray, most: int) -> np.ndarray:
     """About `most` places in `y` at random; fewer for a wide `x`. No class is left without one."""
-    most = min(most, max(_LEAST_ROWS, _MOST_CELLS // cells_a_row(x)))
+    most = min(most, max(_LEAST_ROWS, _MOST_CELLS // cells_per_row(x)))
     if len(y) <= most:
         return np.arange(len(y))
     drawn = np.random.default_rng(0).choice(len(y), most, replace=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data import Dataset, Scaling
 from ..objective import decide
-from ..sparse.matrices import Matrix, cells_a_row, deviations, is_sparse
+from ..sparse.matrices import Matrix, cells_per_row, deviations, is_sparse
 from ..trained.regressor import Regressor
 from .page_table import PageTable, Row
 from .scene import Scene, in_table_units
@@ -80,7 +80,7 @@ def _class_names(data: Dataset) -> list[str]:
 def _digits(w: np.ndarray, b: np.ndarray, scene: Scene, slack: float, decides: bool) -> int:
     """The fewest at which rounding moves no row's score by more than `slack`, and no answer."""
     x, exact = scene.data.x, scene.scaling
-    step = max(1, _CELLS_AT_ONCE // cells_a_row(x))
+    step = max(1, _CELLS_AT_ONCE // cells_per_row(x))
 
     def are_enough(digits: int) -> bool:
         rounded = np.vectorize(lambda value: float(f"{value:.{digits}g}"))

@@ -64,7 +64,7 @@ def dense(x: Matrix) -> np.ndarray:
     return x.toarray() if is_sparse(x) else x
 
 
-def cells_a_row(x: Matrix) -> int:
+def cells_per_row(x: Matrix) -> int:
     """How many cells a row takes in memory, on average."""
     return max(1, x.nnz // x.shape[0]) if is_sparse(x) else x.shape[1]
 

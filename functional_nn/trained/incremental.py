@@ -14,6 +14,9 @@ from ..training.fitting import fit
 from ..training.learner import Learner
 from .network import Network
 
+# These fields of a learner need all the rows at once. `fit` is given every other.
+_OF_WHOLE_TABLES = "epochs", "batch_size", "shuffle", "schedule"
+
 
 @dataclass
 class RunningScaling:
@@ -61,9 +64,12 @@ class Incremental:
                 inputs = scaling.apply(dense(x[rows])).reshape(size, *self.shape)
                 yield inputs, y[rows], weight[rows] * is_real
 
-        names = "rule", "optimizer", "learning_rate", "augment"
-        how = {name: getattr(learner, name) for name in names} | self.start
-        run = fit(learner.objective, batches(), weight_decay=learner.weight_decay or 0, **how)
+        how = {
+            name: value
+            for name, value in vars(learner).items()
+            if name not in _OF_WHOLE_TABLES and not name.startswith("_") and value is not None
+        }
+        run = fit(data=batches(), **how, **self.start)
         if run.diverged:
             raise InputError(
                 "Training diverged, so these rows changed no weight. Lower learning_rate."

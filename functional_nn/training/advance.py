@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from ..cpu.options import WITH_FEW_KERNELS, WITHOUT_LIBRARY_CALLS, Options, known
+from ..cpu.options import WITH_FEW_KERNELS, WITHOUT_LIBRARY_CALLS, CompilerOptions, known
 from ..rules.rule import Info
 from ..sparse.dense_code import sparsely
 from ..sparse.filled import take
@@ -17,7 +17,7 @@ from ..sparse.rows import SparseRows
 from . import sharding
 from .batches import Batches, Examples, Segments, Split
 from .learner import Learner, Readout
-from .randomness import Stream
+from .randomness import RandomStream
 from .state import State
 from .trees import tree_size
 
@@ -63,7 +63,7 @@ def advance(
     def step(state: State, rows: Array) -> tuple[State, Info, Any]:
         rows, augment = sharding.spread(rows), None
         if learner.augment is not None:
-            augment = learner.augment, Stream.AUGMENTATION.key(state.seed, state.step)
+            augment = learner.augment, RandomStream.AUGMENTATION.key(state.seed, state.step)
         if size == 1 and not skips:  # A lone row is never padding, so its step needs no mask.
             batch = split.batch(examples, rows, jnp.ones(1, bool), augment)
         else:
@@ -113,7 +113,7 @@ def end_task(learner: Learner, state: State, examples: Examples, split: Split) -
     return sparsely(learner.end_task, state, split.sample(examples, _ROWS_OF_A_TASK))
 
 
-def compiler_options(state: State, batches: Batches) -> Options:
+def compiler_options(state: State, batches: Batches) -> CompilerOptions:
     """Those that suit `advance` on these arguments, which may be of several runs."""
     batch_size = batches.rows.shape[-1]
     if isinstance(batches.examples.x, SparseRows):

@@ -187,7 +187,7 @@ class Split(NamedTuple):
         size = min(batch_size or room, room)
         return math.ceil(room / size), size
 
-    def steps_an_epoch(self, batch_size: int | None) -> Any:
+    def steps_per_epoch(self, batch_size: int | None) -> Any:
         return -(-self.training.count // self.batch_shape(batch_size)[1])
 
 
@@ -203,11 +203,11 @@ class Segments(NamedTuple):
     ends_epoch: Any
 
     @staticmethod
-    def up_to(stops: np.ndarray, start: int, steps_an_epoch: int, first_epoch: int) -> "Segments":
+    def up_to(stops: np.ndarray, start: int, steps_per_epoch: int, first_epoch: int) -> "Segments":
         """From step `start` to each of the sorted `stops`, which include the ends of epochs."""
-        epoch, first = np.divmod(np.append(start, stops[:-1]), steps_an_epoch)
-        last = stops - epoch * steps_an_epoch
-        ends_epoch = (last == steps_an_epoch) | (stops == stops[-1])
+        epoch, first = np.divmod(np.append(start, stops[:-1]), steps_per_epoch)
+        last = stops - epoch * steps_per_epoch
+        ends_epoch = (last == steps_per_epoch) | (stops == stops[-1])
         epoch, first, last = np.array([first_epoch + epoch, first, last], np.int32)
         return Segments(epoch, first, last, ends_epoch)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ..cpu.options import Options
+from ..cpu.options import CompilerOptions
 from ..objective import Objective
 from ..rules.rule import predicts_itself
 from .advance import advance, compiler_options
@@ -84,7 +84,7 @@ class Caller:
         self.has_traced |= after_call(*self._partitions.values())
 
 
-def options_for(function: Function, arrays: tuple[Any, ...]) -> Options:
+def options_for(function: Function, arrays: tuple[Any, ...]) -> CompilerOptions:
     """The compiler's options for one call. JAX takes none inside another transformation."""
     if function is not advance or is_traced(arrays[0].step):
         return ()

@@ -15,7 +15,7 @@ import jax
 import numpy as np
 
 from ..cpu.memory_maps import make_room_to_compile
-from ..cpu.options import Options, as_dict
+from ..cpu.options import CompilerOptions, as_dict
 from ..cpu.rewriting import for_cpu
 from .fingerprint import Fingerprint
 
@@ -116,7 +116,7 @@ def after_call(*values: Partitioned[Any]) -> bool:
 
 
 @functools.cache
-def jitted(function: Callable[..., Any], options: Options = ()) -> Any:
+def jitted(function: Callable[..., Any], options: CompilerOptions = ()) -> Any:
     """`function` under `jit`, with its first argument partitioned.
 
     With `options` for the compiler, it cannot be called inside another `jit`.

@@ -23,7 +23,7 @@ from . import sharding
 from .advance import Keep
 from .batches import Examples, Split, map_where, shapes_of_one
 from .learner import Learner, Readout
-from .randomness import Stream
+from .randomness import RandomStream
 from .state import State
 
 _SAMPLE_ROWS = 256
@@ -53,7 +53,7 @@ def observe(
     learner, observer = how
 
     def look(state: State, batch: Batch, sample: Batch | None) -> dict[str, Any]:
-        key, rule = Stream.OBSERVER.key(state.seed, state.step), as_rule(learner.rule)
+        key, rule = RandomStream.OBSERVER.key(state.seed, state.step), as_rule(learner.rule)
         params = learner.readout(state).params
         more = learner.ending_at(2 * state.step + 1), sample or batch
         seen = observer(Snapshot(params, state, learner.objective, rule, batch, key, *more))

@@ -113,8 +113,8 @@ def fit(
     if stream:
         learner, split = stream.suited(learner, split)
     elif steps and not is_traced(split.training):
-        an_epoch = int(split.steps_an_epoch(learner.batch_size))
-        learner = replace(learner, epochs=math.ceil(steps / an_epoch))
+        per_epoch = int(split.steps_per_epoch(learner.batch_size))
+        learner = replace(learner, epochs=math.ceil(steps / per_epoch))
     steps = stream.steps if stream else steps
     timed = learner.for_steps(steps) if steps else learner.for_rows(len(training.x))
     caller = Caller(timed, observe)
@@ -184,7 +184,7 @@ def _train(
         return as_keys(loop.train_on(state, source))
     if caller.has_traced:
         _compile_side_by_side(loop, caller, split, start)
-    length = steps or loop.learner.epochs * loop.steps_an_epoch(split)
+    length = steps or loop.learner.epochs * loop.steps_per_epoch(split)
     return as_keys(loop.train(loop.start(split, start), split, range(length), length))
 
 

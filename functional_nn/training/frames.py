@@ -15,7 +15,7 @@ class Trajectory(NamedTuple):
     """Arrays have a row for each frame."""
 
     steps: np.ndarray  # Taken by then: from 0, every one at first, and then ever fewer.
-    steps_an_epoch: int
+    steps_per_epoch: int
     params: Params  # To predict with.
     rule_state: RuleState  # Likewise, of a rule that predicts in its own way; else None.
     causes: np.ndarray  # Online, the row whose step has just changed the weights; else -1.

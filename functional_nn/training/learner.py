@@ -23,7 +23,7 @@ from . import optimizers
 from .augmentation import as_augmentation
 from .compiling import is_traced
 from .optimizers import LearningRate
-from .randomness import Stream
+from .randomness import RandomStream
 from .schedules import Schedule, as_schedule
 from .state import State
 from .weight_decay import WeightDecay
@@ -31,7 +31,7 @@ from .weight_decay import WeightDecay
 
 def draw(model: Model, seed: Array, example: Array) -> Params:
     """A seed's starting weights, which are the same under every rule."""
-    return model.init(Stream.WEIGHTS.key(seed), example)
+    return model.init(RandomStream.WEIGHTS.key(seed), example)
 
 
 def _for_trained(function: Callable[..., Trained], state: Any, *others: Any) -> Any:
@@ -141,7 +141,7 @@ class Learner:
         optimizer_state = optimizer.init(trainable(params))
         optimizers.require_usable(optimizer_state)
         with full_precision():
-            rule_key, rule = Stream.RULE.key(seed), as_rule(self.rule)
+            rule_key, rule = RandomStream.RULE.key(seed), as_rule(self.rule)
             rule_state = _for_trained(
                 lambda part: replace(part, optimizer_state=optimizer.init(trainable(part.weights))),
                 rule.init(rule_key, self.objective, params, batch),
@@ -171,8 +171,8 @@ class Learner:
         A `schedule` acts only once `ending_at` has made it the learning rate.
         """
         rule, params = as_rule(self.rule), state.params
-        key = Stream.NOISE.key(state.seed, state.step)
-        dropout = Stream.DROPOUT.key(state.seed, state.step)
+        key = RandomStream.NOISE.key(state.seed, state.step)
+        dropout = RandomStream.DROPOUT.key(state.seed, state.step)
         objective = self.objective.in_training(dropout, batch.weight)
         optimizer = optimizers.build(self.optimizer, self.rate)
         decay = WeightDecay.of(self.weight_decay, objective, params, batch.x)
@@ -223,7 +223,7 @@ class Learner:
             loss, (grads, rule_state, counts) = loss_and_update()
             moved, optimizer_state = descend(grads, state.optimizer_state, params, params)
             rule_state = _for_trained(descend_part, rule_state, state.rule_state)
-            own_key = Stream.AFTER_UPDATE.key(state.seed, state.step)
+            own_key = RandomStream.AFTER_UPDATE.key(state.seed, state.step)
             moved, rule_state = after_update_of(rule, params, moved, rule_state, own_key)
             if (marks := rule.redrawn(moved, rule_state)) is not None:
                 weights = trainable(moved), trainable(marks)
@@ -243,7 +243,7 @@ class Learner:
         return optax.tree.where(batch.rows > 0, after, state), info
 
     def end_task(self, state: State, batch: Batch) -> State:
-        key = Stream.END_OF_TASK.key(state.seed, state.step)
+        key = RandomStream.END_OF_TASK.key(state.seed, state.step)
         with full_precision():
             ended = as_rule(self.rule).after_task(
                 key, self.objective, state.params, state.rule_state, batch

@@ -121,13 +121,13 @@ class Loop:
                 frames.append(jax.tree.map(itemgetter(at), kept))
         (params, rule_state), causes = concatenated(frames)
         causes = causes if is_online else np.full((len(shown), *self.run_shape), -1)
-        trajectory = Trajectory(shown, self.steps_an_epoch(split), params, rule_state, causes)
+        trajectory = Trajectory(shown, self.steps_per_epoch(split), params, rule_state, causes)
         return history.result(chunk, self.run_shape)._replace(trajectory=trajectory)
 
     def train_traced(self, state: State, split: Split) -> RunResult:
         """`train` as a scan over whole epochs, which `jit`, `vmap` and `grad` pass through."""
         epochs = self.learner.epochs
-        final_step = state.step + epochs * split.steps_an_epoch(self.learner.batch_size)
+        final_step = state.step + epochs * split.steps_per_epoch(self.learner.batch_size)
 
         def train_epoch(state: State, _: None) -> tuple[State, Any]:
             whole = Segments(state.epoch[None], None, None, np.ones(1, bool))
@@ -147,12 +147,12 @@ class Loop:
     def call_each_once(self, split: Split, start: Any, has_tasks: bool = False) -> None:
         """With a `call` that only lowers and returns shapes, this compiles ahead of training."""
         state, one_epoch = self.start(split, start), Segments.up_to(np.ones(1, int), 0, 1, 0)
-        (segments,) = one_epoch.in_chunks(self._segments_a_chunk(state, split))
+        (segments,) = one_epoch.in_chunks(self._segments_per_chunk(state, split))
         self.train_chunk(state, self._batches(split, segments, np.int32(1)))
         if has_tasks:
             self.end_task(state, split)
 
-    def steps_an_epoch(self, split: Split) -> int:
+    def steps_per_epoch(self, split: Split) -> int:
         rows = int(np.asarray(split.training.count).max())
         return math.ceil(rows / split.batch_shape(self.learner.batch_size)[1])
 
@@ -168,26 +168,26 @@ class Loop:
 
     def _stops(self, split: Split, steps: range) -> np.ndarray:
         """The steps after which a segment ends: each epoch's last, and any that is scored."""
-        an_epoch = self.steps_an_epoch(split)
-        scored = [step for step in self._steps_to_score(an_epoch).tolist() if step - 1 in steps]
-        return np.unique([*steps[an_epoch::an_epoch], steps.stop, *scored])
+        per_epoch = self.steps_per_epoch(split)
+        scored = [step for step in self._steps_to_score(per_epoch).tolist() if step - 1 in steps]
+        return np.unique([*steps[per_epoch::per_epoch], steps.stop, *scored])
 
     def _source(
         self, state: State, split: Split, first: int, stops: np.ndarray, length: int
     ) -> Iterator[Batches]:
         """The batches from the `first` step to each of the `stops`, in a run of this `length`."""
-        an_epoch = self.steps_an_epoch(split)
-        first_epoch = int(state.epoch) - first // an_epoch
+        per_epoch = self.steps_per_epoch(split)
+        first_epoch = int(state.epoch) - first // per_epoch
         final_step = np.int32(int(state.step) - first + length)
-        segments = Segments.up_to(stops, first, an_epoch, first_epoch)
-        for chunk in segments.in_chunks(self._segments_a_chunk(state, split)):
+        segments = Segments.up_to(stops, first, per_epoch, first_epoch)
+        for chunk in segments.in_chunks(self._segments_per_chunk(state, split)):
             yield self._batches(split, chunk, final_step)
 
     def _batches(self, split: Split, segments: Segments, final_step: Any) -> Batches:
         rows = self.call(order_rows, split, segments)
         return Batches(self.examples, split, rows, segments, final_step)
 
-    def _segments_a_chunk(self, state: State, split: Split) -> int:
+    def _segments_per_chunk(self, state: State, split: Split) -> int:
         copies = self.keep.readouts + self.keep.states
         size = 4 * split.training.rows.size + copies * size_in_bytes(state)
         is_one_by_one = self.patience or self.learner._predicts_first
@@ -197,13 +197,13 @@ class Loop:
             return min(1 << most.bit_length() - 1, _SEGMENTS_OF_PADDED)
         return math.ceil(self.learner.epochs / math.ceil(self.learner.epochs / most))
 
-    def _steps_to_score(self, an_epoch: int) -> np.ndarray:
+    def _steps_to_score(self, per_epoch: int) -> np.ndarray:
         """From the tenth epoch on, the epochs' own ends are close enough together."""
-        return _EVERY_TENTH[10 * an_epoch * self.scores_often > _EVERY_TENTH]
+        return _EVERY_TENTH[10 * per_epoch * self.scores_often > _EVERY_TENTH]
 
     def _scored_at(self, batches: Batches) -> np.ndarray | None:
         if not self.scores_often:
             return None
-        segments, an_epoch = batches.segments, self.steps_an_epoch(batches.split)
-        steps = segments.epoch * an_epoch + segments.last
-        return steps * (segments.ends_epoch | np.isin(steps, self._steps_to_score(an_epoch)))
+        segments, per_epoch = batches.segments, self.steps_per_epoch(batches.split)
+        steps = segments.epoch * per_epoch + segments.last
+        return steps * (segments.ends_epoch | np.isin(steps, self._steps_to_score(per_epoch)))

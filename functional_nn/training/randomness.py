@@ -11,7 +11,7 @@ from jax import Array
 _SHUFFLE_ROUNDS = 24
 
 
-class Stream(IntEnum):
+class RandomStream(IntEnum):
     WEIGHTS = 0
     RULE = 1
     NOISE = 2

@@ -143,7 +143,7 @@ class Run:
         split = Split.whole(np.uint32(self.state.seed), examples)
         learner = learner.for_steps(int(steps)) if steps else learner.for_rows(len(examples.x))
         loop = Loop.of(Caller(learner, outputs_only=True), jax.device_put(examples))
-        length = int(steps or learner.epochs * loop.steps_an_epoch(split))
+        length = int(steps or learner.epochs * loop.steps_per_epoch(split))
         with local_precision():
             state = loop.start(split, start)
             taken = int(self.state.step) - int(state.step)

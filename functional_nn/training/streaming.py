@@ -19,8 +19,8 @@ from .learner import Learner
 from .sharding import on_devices
 from .trees import size_in_bytes
 
-_STEPS_AN_EPOCH = 100  # Of a stream that has no length.
-_CHUNK_BYTES, _MOST_STEPS_A_CHUNK = 1 << 24, 256
+_STEPS_PER_EPOCH = 100  # Of a stream that has no length.
+_CHUNK_BYTES, _MOST_STEPS_PER_CHUNK = 1 << 24, 256
 
 
 def is_stream(data: Any) -> bool:
@@ -68,18 +68,18 @@ def _copied(batch: Any) -> Examples:
 class BatchStream:
     """Gives `steps` batches, and starts again where `data` can be iterated again.
 
-    An epoch is `steps_an_epoch` batches. Without `steps` or a length, it goes once through `data`.
+    An epoch is `steps_per_epoch` batches. Without `steps` or a length, it goes once through `data`.
     """
 
     def __init__(
-        self, data: Any, epochs: int | None, steps: int | None, steps_an_epoch: int | None
+        self, data: Any, epochs: int | None, steps: int | None, steps_per_epoch: int | None
     ) -> None:
-        known = steps_an_epoch or _length(data)
+        known = steps_per_epoch or _length(data)
         if epochs and not known:
             raise InputError("These batches have no length. Give steps=, or steps_per_epoch= too.")
-        self.steps_an_epoch = known or _STEPS_AN_EPOCH
+        self.steps_per_epoch = known or _STEPS_PER_EPOCH
         epochs = epochs or (Learner.epochs if _length(data) else None)
-        self.steps = steps or (epochs and epochs * self.steps_an_epoch)
+        self.steps = steps or (epochs and epochs * self.steps_per_epoch)
         self._batches = islice(map(_copied, self._passes(data)), self.steps)
         if (first := next(self._batches, None)) is None:
             raise InputError("The stream has no batches.")
@@ -91,7 +91,7 @@ class BatchStream:
         if learner.schedule is not None and not self.steps:
             raise InputError("A schedule needs the run's length. Give steps=.")
         rows = len(self.first.x)
-        steps = min(self.steps_an_epoch, 2)  # Some optimizers refuse more than one an epoch.
+        steps = min(self.steps_per_epoch, 2)  # Some optimizers refuse more than one an epoch.
         training = Subset(np.resize(split.training.rows, steps * rows), np.int32(rows))
         return replace(learner, batch_size=rows), split._replace(training=training)
 
@@ -128,15 +128,15 @@ class BatchStream:
         while self._next is not None:
             rows = max(rows, len(self._next.x))
             size = size_in_bytes(self._next) * rows // len(self._next.x)
-            room = max(1, min(_CHUNK_BYTES // size, _MOST_STEPS_A_CHUNK, self.steps_an_epoch))
-            taken = self._take(min(room, self.steps_an_epoch - done % self.steps_an_epoch), rows)
+            room = max(1, min(_CHUNK_BYTES // size, _MOST_STEPS_PER_CHUNK, self.steps_per_epoch))
+            taken = self._take(min(room, self.steps_per_epoch - done % self.steps_per_epoch), rows)
             try:
                 examples, places = _joined(taken, room, rows)
                 checks.require_suited(objective, examples, scores_of(examples.x))
             except InputError as error:
                 raise InputError(f"In batches {done + 1} to {done + len(taken)}: {error}") from None
             done += len(taken)
-            ends_epoch = done % self.steps_an_epoch == 0 or self._next is None
+            ends_epoch = done % self.steps_per_epoch == 0 or self._next is None
             zero, last = np.zeros(1, np.int32), np.full(1, len(places), np.int32)
             places = np.pad(places, [(0, room - len(places)), (0, 0)], constant_values=-1)
             segment = Segments(zero, zero, last, np.array([ends_epoch]))

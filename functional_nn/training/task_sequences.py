@@ -19,7 +19,7 @@ def train_in_turn(loop: Loop, state: State, tasks: Sequence[Split], is_filmed: b
     The held-out outputs get an axis for the moments before the first task and after each. If it
     `is_filmed`, its one frame is the last weights.
     """
-    lengths = [loop.learner.epochs * loop.steps_an_epoch(task) for task in tasks]
+    lengths = [loop.learner.epochs * loop.steps_per_epoch(task) for task in tasks]
     results = [loop.train(state, tasks[0], range(0), sum(lengths))]
     for number, (task, steps) in enumerate(zip(tasks, lengths, strict=True)):
         results.append(loop.train(state, task, range(steps), sum(lengths[number:])))

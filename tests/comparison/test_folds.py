@@ -135,7 +135,7 @@ def test_what_cannot_be_split_is_named(y, options, message):
 def test_few_groups_and_a_class_of_one_group_say_what_cannot_be_estimated():
     groups = np.arange(70) // 10
     found = design(noise(np.array([0, 0, 0, 1, 1, 1, 2])[groups]), groups=groups)
-    assert found.folds_a_repeat == 3
+    assert found.folds_per_repeat == 3
     assert "With 7 tested groups" in " ".join(found.notices)
     assert "Only one group has '2'" in " ".join(found.notices)
 

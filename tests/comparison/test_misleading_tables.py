@@ -157,9 +157,9 @@ def test_memory_does_not_grow_with_the_epochs():
     x = np.random.default_rng(0).normal(size=(12, 2))
     how = {"hidden": (8,), "learning_rates": [0.01], "folds": 2, "diagnostics": False}
     found = fnn.compare((x, np.arange(12) % 2), epochs=500, repeats=1, **how)
-    steps, steps_an_epoch, frames, *_ = found.replays["backprop"].trajectory
-    assert (len(frames[0]["w"]), *steps[:3], steps[-1] / steps_an_epoch) == (40, 0, 1, 2, 500)
-    shorter = fnn.compare((x, np.arange(12) % 2), epochs=2 // steps_an_epoch, repeats=1, **how)
+    steps, steps_per_epoch, frames, *_ = found.replays["backprop"].trajectory
+    assert (len(frames[0]["w"]), *steps[:3], steps[-1] / steps_per_epoch) == (40, 0, 1, 2, 500)
+    shorter = fnn.compare((x, np.arange(12) % 2), epochs=2 // steps_per_epoch, repeats=1, **how)
     np.testing.assert_allclose(frames[0]["w"][2], shorter.model.params[0]["w"], atol=1e-6)
 
 

@@ -183,7 +183,7 @@ def test_a_first_step_that_turns_the_plane_far_is_shown_in_even_parts():
 
 def test_runs_of_different_lengths_are_aligned_by_epoch():
     problem, (first, second) = made_up(10, 3, 2, runs=2)
-    second = replace(second, trajectory=second.trajectory._replace(steps_an_epoch=2))
+    second = replace(second, trajectory=second.trajectory._replace(steps_per_epoch=2))
     numbers = numbers_of(player_of(problem, [first, second]).html)
     assert numbers["epochs"] == [0, 0.5, 1, 1.5, 2, 3]
     assert [run["moments"] for run in numbers["runs"]] == [[0, 2, 4, 5], [0, 1, 2, 3]]

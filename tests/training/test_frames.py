@@ -40,7 +40,7 @@ def test_pausing_changes_nothing_in_a_run_with_noise_weights_and_a_schedule(floa
         for epochs in (1, 2)
     )
     found = replay(longer, data)
-    assert (found.steps_an_epoch, found.steps[-1]) == (5, 10)
+    assert (found.steps_per_epoch, found.steps[-1]) == (5, 10)
     assert_trees_close(frame(found, 0), first.params)
     assert_trees_close(frame(found, 5), resumed.params, 1e-9)
 

@@ -88,7 +88,7 @@ class Track:
 
     @property
     def epochs(self) -> np.ndarray:
-        return self.trajectory.steps / self.trajectory.steps_an_epoch
+        return self.trajectory.steps / self.trajectory.steps_per_epoch
 
     def thinned(self, most: int) -> "Track":
         """With about `most` of its frames, among them the first two and the last."""
@@ -98,7 +98,7 @@ class Track:
         steps, *rest = jax.tree.map(
             lambda leaf: leaf[kept], (whole.steps, whole.params, whole.rule_state, whole.causes)
         )
-        return replace(self, trajectory=Trajectory(steps, whole.steps_an_epoch, *rest))
+        return replace(self, trajectory=Trajectory(steps, whole.steps_per_epoch, *rest))
 
     def output_layer(self, frame: int) -> Params:
         layer = self.trajectory.params[-1]
