@@ -17,9 +17,8 @@ _MOST_STEPS, _MOST_DIRECTIONS = 100, 250
 _FEW_COLUMNS, _MANY_COLUMNS, _ROWS_PER_COLUMN = 300, 2000, 20
 _MOST_CURVATURE_ROWS, _CURVATURE_ROWS_PER_CLASS = 8192, 3000
 _MANY_ROWS = 20_000
-_STEPS_PER_DEAR_INVERSE = (
-    3  # One for each class, or of many columns, costs several steps' products.
-)
+# An inverse for each class, or of many columns, costs as much as the products of several steps.
+_STEPS_PER_DEAR_INVERSE = 3
 
 
 class PlaneProblem:
