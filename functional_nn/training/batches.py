@@ -233,26 +233,25 @@ def order_rows(how: tuple[int | None, bool], split: Split, segments: Segments) -
     (batch_size, shuffle), subset = how, split.training
     steps, size = split.batch_shape(batch_size)
     length = _block_size(steps * size)
-    # Only blocks that some step will read are filled.
-    blocks, count = math.ceil(steps * size / length), len(segments.epoch)
-    filled: Any = blocks
-    if segments.last is not None:
-        filled = jax.lax.div(segments.last.max() * size + length - 1, jnp.int32(length))
-        count = jnp.max((segments.last > 0) * np.arange(1, count + 1, dtype=np.int32))  # type: ignore[assignment]
+    blocks = math.ceil(steps * size / length)
 
-    def fill(number: Array, rows: Array) -> Array:
-        segment, block = jax.lax.div(number, filled), jax.lax.rem(number, filled)
-        positions = block * length + jnp.arange(length, dtype=jnp.int32)
-        is_real = positions < subset.count
-        positions = jnp.where(is_real, positions, 0)
-        if shuffle and steps > 1:
-            epoch = take(segments.epoch, segment)
-            positions = shuffled(positions, jnp.asarray(subset.count), split.seed, epoch)
-        found = jnp.where(is_real, take(subset.rows, positions), -1)[None]
-        at = segment, block * length
-        return jax.lax.dynamic_update_slice(rows, found, at, allow_negative_indices=False)
+    def of_segment(segment: Segments) -> Array:
+        def fill(block: Array, rows: Array) -> Array:
+            positions = block * length + jnp.arange(length, dtype=jnp.int32)
+            is_real = positions < subset.count
+            positions = jnp.where(is_real, positions, 0)
+            if shuffle and steps > 1:
+                count = jnp.asarray(subset.count)
+                positions = shuffled(positions, count, split.seed, segment.epoch)
+            found = jnp.where(is_real, take(subset.rows, positions), -1)
+            at = (block * length,)
+            return jax.lax.dynamic_update_slice(rows, found, at, allow_negative_indices=False)
 
-    unfilled = jnp.full((len(segments.epoch), blocks * length), -1, jnp.int32)
-    filled = jnp.int32(filled)
-    rows = jax.lax.fori_loop(jnp.int32(0), count * filled, fill, unfilled)
-    return rows[:, : steps * size].reshape(-1, steps, size)
+        # Only blocks that some step will read are filled.
+        read = steps * size if segment.last is None else segment.last * size
+        filled = jax.lax.div(jnp.int32(read + length - 1), jnp.int32(length))
+        unfilled = jnp.full(blocks * length, -1, jnp.int32)
+        rows = jax.lax.fori_loop(jnp.int32(0), filled, fill, unfilled)
+        return rows[: steps * size].reshape(steps, size)
+
+    return jax.lax.map(of_segment, segments)
