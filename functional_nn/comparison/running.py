@@ -130,6 +130,7 @@ def _entries(
             entry = replace(
                 entry,
                 epochs_factor=candidate.epochs_factor,
+                is_augmented=candidate.learner.augment is not None,
                 weight_paths=candidate.weight_paths(runs[-1].setting),
                 costs=candidate.costs(typical(choices_of(entry.at("test")))),
             )

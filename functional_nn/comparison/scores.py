@@ -60,6 +60,7 @@ class MethodRuns:
     budget: int  # The settings that it was allowed; 0 for exact, which has its own.
     versions: dict[str, str]  # Of the packages that it ran under.
     epochs_factor: int = 1  # By which its default epochs were extended.
+    is_augmented: bool = False
     weight_paths: Sequence[str] = ()  # Of the columns of its diagnostics.
     # At its usual setting: a test run's "steps", and a step's "flops_per_step" and "memory".
     costs: dict[str, Any] = field(default_factory=dict)

@@ -9,7 +9,7 @@ from .metrics import Metric
 from .result import Result
 from .search import PENALTY
 
-Cause = Literal["training", "penalty", "rule"]
+Cause = Literal["training", "penalty", "rule", "augmentation"]
 
 _RATE = 0.1  # About the highest at which steps on standardised columns are stable.
 _SLIGHT = 0.01  # A smaller difference between validation scores may be noise.

@@ -159,6 +159,7 @@ def about_shortfalls(shortfalls: Mapping[str, Shortfall]) -> list[str]:
         "training": f"too little training: pass {remedy('epochs', epochs)}{rates}",
         "penalty": "overfitting: pass --tune weight_decay=0,0.001,0.01,0.1 (tune= in Python)",
         "rule": "the rule itself or its model, as it had stopped improving",
+        "augmentation": "perhaps the augmentation, which exact lacks: compare without it",
     }
     by_cause = {c: [name for name in shortfalls if shortfalls[name].cause == c] for c in reasons}
     return [

@@ -93,6 +93,13 @@ def test_beside_listed_rules_it_is_a_baseline_and_its_advice_works():
     assert longer.results[0].accuracy > found.exact.accuracy - 0.04
 
 
+def test_a_rule_is_not_blamed_for_what_its_augmentation_loses(tmp_path):
+    how = {"rules": "logistic", "epochs": 10, "learning_rates": [0.1], "repeats": 1}
+    found = fnn.compare("digits", augment="flip,flip-vertical", out=tmp_path / "out", **how)
+    assert "What keeps logistic behind exact is perhaps the augmentation" in found.verdict
+    assert fnn.Comparison.load(tmp_path / "out").verdict == found.verdict
+
+
 def test_a_rule_that_cannot_get_there_is_told_from_one_that_was_too_slow():
     blamed = fnn.compare("iris", rules="delta").verdict  # Least squares masks the middle class.
     assert "What keeps delta behind exact is the rule itself" in blamed
