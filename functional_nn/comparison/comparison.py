@@ -182,14 +182,13 @@ class Comparison:
             pairs = tuple(sampling.pairs(scores, metric, [(name, rule) for rule in rules]))
         clear = [pair for pair in pairs if pair.a == name and pair.distinct]
         gaps = {pair.b: metric.sign * pair.difference / metric.unit for pair in clear}
-        exact, augmented = self.exact, {entry.name for entry in self.entries if entry.is_augmented}
-
-        def cause(rule: str) -> Shortfall:
-            if rule in augmented:  # It learned from other rows, so its curve cannot tell.
-                return Shortfall("augmentation")
-            return shortfall(rules[rule], exact, gaps[rule], metric, self.settings.batch_size)
-
-        return {rule: (gaps[rule], cause(rule)) for rule in rules if gaps.get(rule, 0) > 0}
+        augmented = {entry.name for entry in self.entries if entry.is_augmented}
+        batch = self.settings.batch_size
+        return {
+            rule: (gap, shortfall(rules[rule], self.exact, gap, metric, batch, rule in augmented))
+            for rule in rules
+            if (gap := gaps.get(rule, 0)) > 0
+        }
 
     @property
     def baseline(self) -> float:

@@ -1,4 +1,4 @@
-"""Why a rule is behind the solved plane: too little training, no penalty, or the rule itself."""
+"""Why a rule is behind the solved plane: its training, no penalty, augmentation, or itself."""
 
 import math
 from typing import Literal, NamedTuple
@@ -22,8 +22,12 @@ class Shortfall(NamedTuple):
     is_rate_low: bool = False
 
 
-def shortfall(rule: Result, exact: Result, gap: float, metric: Metric, batch: int) -> Shortfall:
+def shortfall(
+    rule: Result, exact: Result, gap: float, metric: Metric, batch: int, is_augmented: bool
+) -> Shortfall:
     """Read from the rule's learning curve, and from the plane's scores at each penalty."""
+    if is_augmented:  # It learned from other rows than the plane, so its curve cannot tell.
+        return Shortfall("augmentation")
     errors, epochs = rule.error_by_epoch, len(rule.error_by_epoch)
     profile = dict(sorted(exact.profiles.get(PENALTY, {1.0: 0.0}).items()))
     penalties, scores = np.array(list(profile)), metric.sign * np.array(list(profile.values()))

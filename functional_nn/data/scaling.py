@@ -68,7 +68,7 @@ class Scaling:
         low, high = limits_of(sample, numeric & clip)
         unit = _unit(sample, low, high)
         has_limits, has_unit = np.isfinite(high).any(), (unit != 1).any()
-        size = max(16, _BLOCK_CELLS // max(1, x.shape[1]))
+        size = _rows_per_block(x)
         # Against arrays of the block's own shape, clipping is twice as fast.
         lows, highs = (np.tile(limit, (min(size, len(chosen)), 1)) for limit in (low, high))
         moments = Moments.of_none(x.shape[1])
@@ -149,9 +149,13 @@ class Moments(NamedTuple):
         return Scaling(np.where(numeric, mean, 0.0), np.where(varies, deviation, 1.0))
 
 
+def _rows_per_block(x: np.ndarray) -> int:
+    return max(16, _BLOCK_CELLS // max(1, x.shape[1]))
+
+
 def scale_rows(scaling: Scaling, x: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     """Write `scaling.apply(x[rows])` into `out`, in blocks that stay in the processor's cache."""
-    size = max(16, _BLOCK_CELLS // max(1, x.shape[1]))
+    size = _rows_per_block(x)
     for start in range(0, len(rows), size):
         out[start : start + size] = scaling.apply(x.take(rows[start : start + size], axis=0))
 

@@ -16,26 +16,27 @@ class SkinnyProducts:
     """
 
     def __init__(self, x: Matrix, vectors: int) -> None:
-        self._x, self._transposed = x, x.T  # SciPy would transpose anew for each product.
         size = max(_BLOCK_CELLS // x.shape[1], _LEAST_ROWS_PER_VECTOR * vectors)
         self._stacked_rows = 0 if is_sparse(x) else len(x) // size * size
+        self._rest = x
         if self._stacked_rows:
             self._blocks = x[: self._stacked_rows].reshape(-1, size, x.shape[1])
-            self._x = x[self._stacked_rows :]
+            self._rest = x[self._stacked_rows :]
+        self._rest_transposed = self._rest.T  # SciPy would transpose anew for each product.
 
     def with_rows(self, planes: np.ndarray) -> np.ndarray:
         """`planes @ x.T`."""
-        planes = planes.astype(self._x.dtype)
-        rest = (self._x @ planes.T).T
+        planes = planes.astype(self._rest.dtype)
+        rest = (self._rest @ planes.T).T
         if not self._stacked_rows:
             return rest
         return np.hstack([*(planes @ self._blocks.mT), rest])
 
     def with_columns(self, signals: np.ndarray) -> np.ndarray:
         """`signals @ x`."""
-        signals = signals.astype(self._x.dtype)
+        signals = signals.astype(self._rest.dtype)
+        rest = (self._rest_transposed @ signals[:, self._stacked_rows :].T).T
         if not self._stacked_rows:
-            return (self._transposed @ signals.T).T
-        stacked, rest = np.hsplit(signals, [self._stacked_rows])
-        stacked = stacked.reshape(len(signals), len(self._blocks), -1).swapaxes(0, 1)
-        return (stacked @ self._blocks).sum(axis=0) + rest @ self._x
+            return rest
+        stacked = signals[:, : self._stacked_rows].reshape(len(signals), len(self._blocks), -1)
+        return (stacked.swapaxes(0, 1) @ self._blocks).sum(axis=0) + rest

@@ -4,7 +4,6 @@ import functools
 import io
 import warnings
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -14,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from PIL import Image
 
+from ..parallel.threads import pool
 from ..plots import canvas
 from ..plots.layout import WIDTH
 
@@ -39,9 +39,9 @@ Drawings = dict[str, Callable[..., object]]  # By their files' names. Each takes
 
 def pictures_of(drawings: Drawings) -> dict[str, Picture]:
     """Each is compressed on another core while the next is drawn."""
-    with ThreadPoolExecutor(1) as thread:
-        cut = {name: thread.submit(_cut, *_drawn(draw)) for name, draw in drawings.items()}
-    return {name: future.result() for name, future in cut.items()}
+    with pool(1) as submit:
+        cut = {name: submit(_cut, *_drawn(draw)) for name, draw in drawings.items()}
+        return {name: future.result() for name, future in cut.items()}
 
 
 def _drawn(draw: Callable[..., object]) -> tuple[Figure, Image.Image]:
